@@ -1,0 +1,72 @@
+// A loaded pipeline: plain data, with every lookup, matrix and condition already resolved.
+import type { Paths } from "./api.ts";
+
+export type Value = null | boolean | number | string | Value[] | { [key: string]: Value };
+
+export interface Location {
+  file: string;
+  line: number;
+  column: number;
+}
+
+export interface Resources {
+  cpus: number;
+  /** In bytes; 0 when not declared. */
+  memory: number;
+  gpus: number;
+}
+
+export type Action =
+  /** A bash script in which every looked-up value is already data. */
+  | { kind: "shell"; script: string }
+  | { kind: "module"; path: string; args: { [key: string]: Value } }
+  | { kind: "group" };
+
+/** Paths are normalised, and relative to the root unless they were declared as absolute. */
+export interface TaskSpec {
+  /** With its matrix values, as in `fold[k=0]`. */
+  name: string;
+  description?: string;
+  location: Location;
+  action: Action;
+  /** Files, folders and globs, in their declared shape. */
+  inputs: Paths;
+  outputs: Paths;
+  /** The tasks that must finish first: those under `needs`, and those whose outputs this one reads. */
+  upstream: string[];
+  /** The tasks under `needs`, whose outputs belong in the key. */
+  needs: string[];
+  env: string[];
+  /** The parameters that this task looks up, by dotted name, to explain a rerun. */
+  params: Record<string, Value>;
+  resources: Resources;
+  metrics?: string;
+  figures?: string;
+}
+
+export interface Pipeline {
+  file: string;
+  /** The absolute path of the folder that holds the file. */
+  root: string;
+  params: { [key: string]: Value };
+  /** Every task comes after its upstream tasks. */
+  tasks: TaskSpec[];
+  /** The tasks that the bare name of each matrix stands for. */
+  matrices: Record<string, string[]>;
+  defaultTargets: string[];
+  rank?: { by: string; goal: "min" | "max" };
+  remote?: { url: string; readonly: boolean };
+  slurm?: { partition?: string; account?: string; time?: string; local: string[] };
+}
+
+export interface LoadOptions {
+  file: string;
+  profiles: string[];
+  /** `KEY=VALUE`, as typed. */
+  set: string[];
+}
+
+/** Bad usage or a bad pipeline: exit status 2. The message is complete, with any `FILE:LINE:COLUMN`. */
+export class UsageError extends Error {
+  override name = "UsageError";
+}
