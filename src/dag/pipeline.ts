@@ -17,24 +17,27 @@ export interface Resources {
 }
 
 export type Action =
-  /** A bash script in which every looked-up value is already data. */
-  | { kind: "shell"; script: string }
+  /** A bash script in which every looked-up value is already data. `shellScript` adds what its globs match. */
+  | { kind: "shell"; script: string; globs: string[]; display: string }
   | { kind: "module"; path: string; args: { [key: string]: Value } }
   | { kind: "group" };
 
-/** Paths are normalised, and relative to the root unless they were declared as absolute. */
+/** Paths are normalised, and relative to the root unless they lie outside it and were declared as absolute. */
 export interface TaskSpec {
   /** With its matrix values, as in `fold[k=0]`. */
   name: string;
   description?: string;
+  matrix?: Record<string, string>;
   location: Location;
+  /** The line and column at which each path is written; read it with `locate`. */
+  positions: Record<string, [number, number]>;
   action: Action;
   /** Files, folders and globs, in their declared shape. */
   inputs: Paths;
   outputs: Paths;
   /** The tasks that must finish first: those under `needs`, and those whose outputs this one reads. */
   upstream: string[];
-  /** The tasks under `needs`, whose outputs belong in the key. */
+  /** The tasks under `needs`, with groups and matrices flattened. Their outputs belong in the key. */
   needs: string[];
   env: string[];
   /** The parameters that this task looks up, by dotted name, to explain a rerun. */
@@ -53,6 +56,8 @@ export interface Pipeline {
   tasks: TaskSpec[];
   /** The tasks that the bare name of each matrix stands for. */
   matrices: Record<string, string[]>;
+  /** The tasks that `if` removed, with the outputs that they may have left behind. */
+  disabled: Record<string, string[]>;
   defaultTargets: string[];
   rank?: { by: string; goal: "min" | "max" };
   remote?: { url: string; readonly: boolean };
