@@ -1,0 +1,80 @@
+// An in-memory DuckDB for the length of one task.
+import { join } from "node:path";
+// Most tasks need only the bindings under @duckdb/node-api, which load in a fraction of its time.
+import duckdb from "@duckdb/node-bindings";
+import { type Sql, sql } from "./sql.ts";
+
+export interface DatabaseOptions {
+  cpus: number;
+  /** Where work that exceeds `memory` spills to. */
+  scratch: string;
+  /** 3GB by default, so that two tasks fit in 8. */
+  memory?: string;
+}
+
+export interface Column {
+  name: string;
+  /** DuckDB's name for the type, without parameters: INTEGER, DECIMAL, LIST… */
+  type: string;
+}
+
+export class Database {
+  readonly connection: duckdb.Connection;
+
+  constructor(connection: duckdb.Connection) {
+    this.connection = connection;
+  }
+
+  /** Runs one or more statements, and returns the last one's raw result. */
+  run(statements: Sql): Promise<duckdb.Result> {
+    return duckdb.query(this.connection, statements.text);
+  }
+
+  /** For small results. Whole numbers of any width arrive as numbers, times as dates, lists as arrays. */
+  async rows<Row = Record<string, unknown>>(query: Sql): Promise<Row[]> {
+    const [{ DuckDBResult, JSDuckDBValueConverter }, result] = await Promise.all([
+      import("@duckdb/node-api"),
+      this.run(query),
+    ]);
+    const rows = await new DuckDBResult(result).convertRowObjects<unknown>((value, type, converter) =>
+      typeof value === "bigint" ? Number(value) : JSDuckDBValueConverter(value, type, converter as never),
+    );
+    return rows as Row[];
+  }
+
+  /** The columns that a query would return, without running it. */
+  async describe(query: Sql): Promise<Column[]> {
+    const statement = await duckdb.prepare(this.connection, query.text);
+    const columns = Array.from({ length: duckdb.prepared_statement_column_count(statement) }, (_, index) => ({
+      name: duckdb.prepared_statement_column_name(statement, index),
+      type: duckdb.Type[duckdb.prepared_statement_column_type(statement, index)],
+    }));
+    duckdb.destroy_prepare_sync(statement);
+    return columns;
+  }
+}
+
+/** A task passes its own context as `options`. */
+export async function withDatabase<Result>(
+  { cpus, scratch, memory = "3GB" }: DatabaseOptions,
+  work: (database: Database) => Promise<Result>,
+): Promise<Result> {
+  const config = duckdb.create_config();
+  const settings = {
+    threads: String(Math.max(1, Math.floor(cpus))),
+    memory_limit: memory,
+    temp_directory: join(scratch, "duckdb"),
+    autoinstall_known_extensions: "false",
+    autoload_known_extensions: "false",
+  };
+  for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value);
+  const instance = await duckdb.open(":memory:", config);
+  const database = new Database(await duckdb.connect(instance));
+  try {
+    await database.run(sql`SET TimeZone = 'UTC'`);
+    return await work(database);
+  } finally {
+    duckdb.disconnect_sync(database.connection);
+    duckdb.close_sync(instance);
+  }
+}

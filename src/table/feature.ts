@@ -1,0 +1,53 @@
+// Turns one SQL query into a feature task.
+import { InputError, type Paths, type Task } from "../dag/api.ts";
+import { type Column, withDatabase } from "./database.ts";
+import { writeParquet } from "./parquet.ts";
+import { identifier, joinSql, parquet, type Sql, sql, subquery } from "./sql.ts";
+
+const numeric = /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL)$/;
+
+function keyOf(columns: Column[]): string {
+  const names = columns.map(({ name }) => name.toLowerCase());
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new InputError(`the query has two columns named "${repeated}"`);
+  const other = columns.find(({ type }) => !numeric.test(type));
+  if (other) throw new InputError(`the query's column "${other.name}" is ${other.type}, but a feature must be a number`);
+  const keys = names.filter((name) => name === "row" || name === "user");
+  if (keys.length !== 1) throw new InputError('the query must select exactly one of "row" and "user", as its key');
+  return keys[0];
+}
+
+function onlyPath(outputs: Paths): string {
+  const paths = typeof outputs === "string" ? [outputs] : Object.values(outputs).flat();
+  if (paths.length !== 1) throw new InputError(`a feature task writes one file, but this one declares ${paths.length}`);
+  return paths[0];
+}
+
+/**
+ * Each named input is a table of that name. The query selects `row` or `user` and the features, which are stored
+ * as 32-bit floats, or as whole numbers if their names end in `_cat`.
+ */
+export function featureTask<Args = Record<string, unknown>>(
+  query: Sql | ((args: Args) => Sql),
+): Task<Record<string, string | string[]>, Paths, Args> {
+  return (context) =>
+    withDatabase(context, async (database) => {
+      const { inputs, outputs, args } = context;
+      if (typeof inputs === "string" || Array.isArray(inputs)) {
+        throw new InputError("a feature task's inputs need names, as in `inputs: { tweets: out/data/tweets.parquet }`");
+      }
+      for (const [name, paths] of Object.entries(inputs)) {
+        await database.run(sql`CREATE VIEW ${identifier(name)} AS FROM ${parquet(paths)}`);
+      }
+      const features = typeof query === "function" ? query(args) : query;
+      const columns = await database.describe(features).catch((error: Error) => {
+        throw new InputError(error.message);
+      });
+      const key = keyOf(columns);
+      const stored = columns.map(({ name }) => {
+        if (name.toLowerCase() === key) return sql`${identifier(name)}::INTEGER AS ${identifier(key)}`;
+        return sql`${identifier(name)}::${name.endsWith("_cat") ? sql`INTEGER` : sql`FLOAT`} AS ${identifier(name)}`;
+      });
+      await writeParquet(database, onlyPath(outputs), sql`SELECT ${joinSql(stored)} FROM ${subquery(features)}`, [key]);
+    });
+}

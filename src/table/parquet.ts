@@ -1,0 +1,21 @@
+// Writes a query's result as Parquet, with the same bytes on any number of threads.
+import { resolve } from "node:path";
+import type { Database } from "./database.ts";
+import { identifier, joinSql, type Sql, sql, subquery } from "./sql.ts";
+
+/**
+ * The `key` columns must tell all rows apart. Sorting by them also fixes where row groups end, which otherwise
+ * follows how the threads shared the work. The columns in `omit` serve only for sorting.
+ */
+export async function writeParquet(
+  database: Database,
+  path: string,
+  query: Sql,
+  key: readonly string[],
+  omit: readonly string[] = [],
+): Promise<void> {
+  const columns = omit.length > 0 ? sql`* EXCLUDE (${joinSql(omit.map(identifier))})` : sql`*`;
+  await database.run(sql`
+    COPY (SELECT ${columns} FROM ${subquery(query)} ORDER BY ${joinSql(key.map(identifier))})
+    TO ${resolve(path)} (FORMAT parquet)`);
+}
