@@ -11,7 +11,8 @@ function keyOf(columns: Column[]): string {
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
   if (repeated) throw new InputError(`the query has two columns named "${repeated}"`);
   const other = columns.find(({ type }) => !numeric.test(type));
-  if (other) throw new InputError(`the query's column "${other.name}" is ${other.type}, but a feature must be a number`);
+  if (other)
+    throw new InputError(`the query's column "${other.name}" is ${other.type}, but a feature must be a number`);
   const keys = names.filter((name) => name === "row" || name === "user");
   if (keys.length !== 1) throw new InputError('the query must select exactly one of "row" and "user", as its key');
   return keys[0];
