@@ -20,9 +20,11 @@ export interface Column {
 
 export class Database {
   readonly connection: duckdb.Connection;
+  readonly scratch: string;
 
-  constructor(connection: duckdb.Connection) {
+  constructor(connection: duckdb.Connection, scratch: string) {
     this.connection = connection;
+    this.scratch = scratch;
   }
 
   /** Runs one or more statements, and returns the last one's raw result. */
@@ -69,7 +71,7 @@ export async function withDatabase<Result>(
   };
   for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value);
   const instance = await duckdb.open(":memory:", config);
-  const database = new Database(await duckdb.connect(instance));
+  const database = new Database(await duckdb.connect(instance), scratch);
   try {
     await database.run(sql`SET TimeZone = 'UTC'`);
     return await work(database);

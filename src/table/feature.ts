@@ -6,6 +6,13 @@ import { identifier, joinSql, parquet, type Sql, sql, subquery } from "./sql.ts"
 
 const numeric = /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL)$/;
 
+// Threads add floats in any order, and so to different totals. These add whole numbers, in units of 2^-32.
+const exactAggregates = sql`
+  CREATE MACRO exact_sum(x) AS sum((x * 4294967296::DOUBLE)::BIGINT) / 4294967296;
+  CREATE MACRO exact_avg(x) AS exact_sum(x) / count(x);
+  CREATE MACRO exact_stddev(whole) AS sqrt(
+    (count(whole) * sum(whole::BIGINT * whole) - sum(whole) * sum(whole)) / nullif(count(whole) * (count(whole) - 1), 0))`;
+
 function keyOf(columns: Column[]): string {
   const names = columns.map(({ name }) => name.toLowerCase());
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
@@ -37,6 +44,7 @@ export function featureTask<Args = Record<string, unknown>>(
       if (typeof inputs === "string" || Array.isArray(inputs)) {
         throw new InputError("a feature task's inputs need names, as in `inputs: { tweets: out/data/tweets.parquet }`");
       }
+      await database.run(exactAggregates);
       for (const [name, paths] of Object.entries(inputs)) {
         await database.run(sql`CREATE VIEW ${identifier(name)} AS FROM ${parquet(paths)}`);
       }
