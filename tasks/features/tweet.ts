@@ -1,0 +1,27 @@
+// Sections 3.2 and 3.1.5: the tweet's own counts, time and label codes, and its sentiment times its audience.
+import { featureTask } from "retweet-dag/table/feature";
+import { identifier, joinSql, sql } from "retweet-dag/table/sql";
+
+const kinds = ["hashtags", "mentions", "entities", "urls"];
+
+// A list's code is that of its commonest token, and 0 when it is empty.
+const summaries = kinds.map(
+  (kind) => sql`
+    LEFT JOIN (SELECT row, count(*) AS count, min(token) + 1 AS code FROM ${identifier(kind)} GROUP BY row)
+    AS ${identifier(`of_${kind}`)} USING (row)`,
+);
+const countsAndCodes = kinds.map(
+  (kind) => sql`
+    coalesce(${identifier(`of_${kind}`)}.count, 0) AS ${identifier(`${kind}_count`)},
+    coalesce(${identifier(`of_${kind}`)}.code, 0) AS ${identifier(`${kind}_cat`)}`,
+);
+
+export default featureTask(sql`
+  SELECT row, followers, friends, favorites, positive, negative,
+    followers / (greatest(friends, 0) + 1.0) AS follower_ratio,
+    followers::DOUBLE * positive AS followers_positive, followers::DOUBLE * negative AS followers_negative,
+    friends::DOUBLE * positive AS friends_positive, friends::DOUBLE * negative AS friends_negative,
+    hour(time) + minute(time) / 60 AS time_of_day,
+    hour(time) AS hour_cat, isodow(time) - 1 AS weekday_cat, month(time) - 1 AS month_cat,
+    user AS user_cat, ${joinSql(countsAndCodes)}
+  FROM tweets ${joinSql(summaries, sql``)}`);

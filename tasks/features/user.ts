@@ -1,0 +1,35 @@
+// Section 3.1.1: statistics over all of a user's tweets.
+import { featureTask } from "retweet-dag/table/feature";
+import { identifier, joinSql, sql } from "retweet-dag/table/sql";
+
+const aggregates = {
+  sum: sql`sum`,
+  mean: sql`avg`,
+  median: sql`median`,
+  min: sql`min`,
+  max: sql`max`,
+  std: sql`exact_stddev`,
+};
+
+function statistic(column: string, name: string, aggregate = aggregates[name as keyof typeof aggregates]) {
+  return sql`${aggregate}(${identifier(column)}) AS ${identifier(`user_${column}_${name}`)}`;
+}
+
+const counts = ["followers", "friends", "favorites"].flatMap((column) =>
+  Object.keys(aggregates).map((name) => statistic(column, name)),
+);
+
+const sentiments = ["positive", "negative"].flatMap((column) => [
+  statistic(column, "mean"),
+  statistic(column, "std"),
+  ...[1, 2, 3, 4, 5].map(
+    (value) => sql`count(nullif(${identifier(column)} = ${value}, false)) AS ${identifier(`user_${column}_${value}`)}`,
+  ),
+]);
+
+export default featureTask(sql`
+  SELECT user, count(*) AS user_tweets,
+    bit_count(bit_or(1 << hour(time))) AS user_hours,
+    (epoch(max(time)) - epoch(min(time))) / nullif(count(*) - 1, 0) AS user_mean_gap,
+    ${joinSql([...counts, ...sentiments])}
+  FROM tweets GROUP BY user`);

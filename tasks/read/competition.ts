@@ -1,0 +1,63 @@
+// Reads a folder in the competition's layout.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { InputError } from "retweet-dag";
+import type { Database } from "retweet-dag/table/database";
+import { identifier, joinSql, type Sql, sql } from "retweet-dag/table/sql";
+import { openTable } from "retweet-dag/table/user-table";
+import { competitionLayout, retweets, tweetFields } from "./columns.ts";
+
+function findFile(folder: string, stem: string): string | undefined {
+  const pattern = new RegExp(`^${stem}(\\.(csv|tsv|txt|parquet))?(\\.gz)?$`, "i");
+  const found = readdirSync(folder).filter((name) => name.includes(".") && pattern.test(name));
+  if (found.length > 1) throw new InputError(`${folder}: ${found.sort().join(" and ")} are the same table; keep one`);
+  return found[0] && join(folder, found[0]);
+}
+
+function missing(folder: string, name: string): never {
+  throw new InputError(
+    `${join(folder, name)}: no such file. A folder needs train.data, train.solution, validation.data and test.data; ` +
+      "for the public layout, give a file or a glob",
+  );
+}
+
+/** test.data has no tweet_id. */
+function layoutsOf(folder: string, split: string): string[][] {
+  const names = findFile(folder, "feature\\.name");
+  const full = (names && readFileSync(names, "utf8").match(/[\w#]+/g)) || competitionLayout;
+  const short = full.filter((name) => name.toLowerCase() !== "tweet_id");
+  return split === "test" ? [short, full] : [full, short];
+}
+
+async function loadLabels(database: Database, path: string, name: string): Promise<number> {
+  const table = await openTable(database, path, { layouts: [["retweets"]] });
+  return (await table.load(name, { retweets: retweets(table.columns.length === 1 ? 0 : "retweets") })).rows;
+}
+
+/** Returns a query of `row`, `split`, the tweet's fields and `retweets`. */
+export async function readCompetition(database: Database, folder: string): Promise<Sql> {
+  const files = ["train", "validation", "test"].map((split) => ({
+    split,
+    data: findFile(folder, `${split}(\\.data)?`) ?? missing(folder, `${split}.data`),
+    solution: findFile(folder, `${split}\\.solution`) ?? (split === "train" && missing(folder, "train.solution")),
+  }));
+  const parts: Sql[] = [];
+  let firstRow = 0;
+  for (const { split, data, solution } of files) {
+    const table = await openTable(database, data, { layouts: layoutsOf(folder, split) });
+    const { rows } = await table.load(split, tweetFields);
+    if (rows === 0) throw new InputError(`${data}: the file holds no tweets`);
+    let tweets = sql`(SELECT *, NULL::INTEGER AS retweets FROM ${identifier(split)})`;
+    if (solution) {
+      const labels = await loadLabels(database, solution, `${split}_labels`);
+      if (labels !== rows) {
+        const cause = `${solution} has ${labels} labels, but ${data} has ${rows} tweets`;
+        throw labels < rows ? await table.error(labels, `this tweet has no label: ${cause}`) : new InputError(cause);
+      }
+      tweets = sql`${identifier(split)} LEFT JOIN ${identifier(`${split}_labels`)} USING (record)`;
+    }
+    parts.push(sql`SELECT ${firstRow} + record AS row, ${split} AS split, * FROM ${tweets}`);
+    firstRow += rows;
+  }
+  return joinSql(parts, sql` UNION ALL `);
+}
