@@ -1,0 +1,43 @@
+// Gradient boosting with symmetric trees and ordered target statistics, as in CatBoost.
+import * as v from "valibot";
+import { Random } from "./random.ts";
+import { boost, type RunOptions } from "./trees/boost.ts";
+import { growSymmetric } from "./trees/grow-symmetric.ts";
+import type { Model } from "./trees/model.ts";
+import { checkData, type TrainingData } from "./trees/objective.ts";
+import { amount, boostingOptions, fraction, parseOptions, wholeNumber } from "./trees/options.ts";
+import { type Categories, fitStatistics } from "./trees/statistics.ts";
+import { checkTable } from "./trees/table.ts";
+
+const symmetricOptions = {
+  ...boostingOptions,
+  depth: wholeNumber(1, 16, 6),
+  l2: amount(3),
+  rowFraction: fraction(0.8),
+  categoryOrder: v.optional(v.picklist(["random", "given"]), "random"),
+};
+
+export type SymmetricOptions = v.InferInput<v.ObjectSchema<typeof symmetricOptions, undefined>>;
+
+export function trainSymmetric(
+  data: TrainingData & { categories?: Categories },
+  given: SymmetricOptions = {},
+  run: RunOptions = {},
+): Model {
+  const options = parseOptions(symmetricOptions, given);
+  const checked = checkData(data, options.loss);
+  checkTable(data.table);
+  const order =
+    options.categoryOrder === "given" ? checked.rows : new Random(options.seed, -1).shuffle(checked.rows.slice());
+  const { table, statistics } = fitStatistics(checked, data.categories ?? {}, order, options.loss);
+  const model = boost(
+    {
+      kind: "symmetric",
+      options,
+      grow: (grower, seed) => growSymmetric(grower, { ...options, seed, byGradient: true }),
+    },
+    { ...checked, table },
+    run,
+  );
+  return statistics.length > 0 ? { ...model, statistics } : model;
+}

@@ -1,0 +1,32 @@
+// What the tree kernels share: how threads divide work, and the pieces in which a node's rows are listed.
+
+/** Passes over all rows go span by span. Sums are kept per span, so they do not depend on the thread count. */
+export const SPAN: usize = 4096;
+
+/** The next item that no thread has taken. */
+export function claim(counter: usize): usize {
+  return <usize>atomic.add<i32>(counter, 1);
+}
+
+/** Each thread takes the same stretch of spans in every pass, and so finds it in its own cache. */
+export function firstRowOf(thread: usize, threads: usize, rows: usize): usize {
+  return min(((((rows + SPAN - 1) / SPAN) * thread) / threads) * SPAN, rows);
+}
+
+/** Some of a node's rows. A gradient and its hessian are the high and low halves of one i64, so one add sums both. */
+@unmanaged
+export class Piece {
+  /** Written by `place`, as is `groups`. */
+  sum: i64;
+  /** The address of its row numbers before `place`, and their index in the order of all nodes' rows after it. */
+  source: usize;
+  destination: usize;
+  rows: usize;
+  /** Its index in the batch that histograms are built from, or -1. */
+  batchIndex: i32;
+  groups: usize;
+}
+
+export function pieceAt(pieces: usize, index: usize): Piece {
+  return changetype<Piece>(pieces + index * offsetof<Piece>());
+}
