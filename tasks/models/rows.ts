@@ -1,0 +1,76 @@
+// What the models know of each tweet besides its features: label, place in time, author and tokens.
+import { basename } from "node:path";
+import { InputError, type Task } from "retweet-dag";
+import { BundleWriter } from "retweet-dag/table/bundle";
+import { withDatabase } from "retweet-dag/table/database";
+import { parquet, sql } from "retweet-dag/table/sql";
+import { readArrays } from "retweet-dag/table/to-arrays";
+import type { RowCounts } from "./stages.ts";
+
+/** Leaves one row each to choose by and to score on. */
+const MIN_TRAINING_ROWS = 10;
+
+const rows: Task<{ tweets: string; labels: string; tokens: string[] }, string> = (context) =>
+  withDatabase(context, async (database) => {
+    const { inputs, outputs } = context;
+    const tweets = parquet(inputs.tweets);
+    const bundle = new BundleWriter<RowCounts>(outputs);
+
+    const { split, ...columns } = await readArrays(
+      database,
+      sql`SELECT list_position(['train', 'validation', 'test'], split) AS split, "user",
+            greatest(favorites, 0) AS favorites, hour(time) AS hour, isodow(time) AS weekday, month(time) AS month
+          FROM ${tweets}`,
+      {
+        split: Uint8Array,
+        user: Int32Array,
+        favorites: Float32Array,
+        hour: Uint8Array,
+        weekday: Uint8Array,
+        month: Uint8Array,
+      },
+    );
+    for (const [name, values] of Object.entries(columns)) bundle.add(name, values);
+
+    const { labels } = await readArrays(
+      database,
+      sql`SELECT ln(1 + greatest(retweets, 0)) AS labels FROM ${parquet(inputs.labels)} ORDER BY row`,
+      { labels: Float32Array },
+    );
+    if (labels.length < MIN_TRAINING_ROWS) {
+      throw new InputError(
+        `the data has ${labels.length} training rows, and the models need at least ${MIN_TRAINING_ROWS}`,
+      );
+    }
+    const byTime = await readArrays(database, sql`SELECT row FROM ${tweets} WHERE split = 'train' ORDER BY time, row`, {
+      row: Int32Array,
+    });
+    bundle.add("labels", labels).add("byTime", byTime.row);
+
+    const vocabularies: Record<string, number> = {};
+    for (const path of inputs.tokens) {
+      const kind = basename(path, ".parquet");
+      const { row, token } = await readArrays(database, sql`FROM ${parquet(path)}`, {
+        row: Int32Array,
+        token: Int32Array,
+      });
+      const offsets = new Int32Array(split.length + 1);
+      for (let at = 0; at < row.length; at++) offsets[row[at] + 1]++;
+      for (let at = 1; at < offsets.length; at++) offsets[at] += offsets[at - 1];
+      bundle.add(`${kind}.offsets`, offsets).add(`${kind}.ids`, token);
+      vocabularies[kind] = countOfIds(token);
+    }
+
+    const validation = split.reduce((count, value) => count + Number(value === 2), 0);
+    bundle.finish({
+      all: split.length,
+      train: labels.length,
+      validation,
+      users: countOfIds(columns.user),
+      vocabularies,
+    });
+  });
+
+const countOfIds = (ids: Int32Array) => ids.reduce((count, id) => Math.max(count, id + 1), 0);
+
+export default rows;
