@@ -22,6 +22,12 @@ export class Graph {
   readonly node: Onnx.INodeProto[] = [];
   readonly initializer: Onnx.ITensorProto[] = [];
   readonly #inputs: Onnx.IValueInfoProto[] = [];
+  readonly #prefix: string;
+
+  /** `prefix` sets the made-up names apart from those of a graph that this one is added to. */
+  constructor(prefix = "") {
+    this.#prefix = prefix;
+  }
 
   input(name: string, elemType = FLOAT): string {
     this.#inputs.push({ name, type: { tensorType: { elemType } } });
@@ -29,14 +35,19 @@ export class Graph {
   }
 
   constant(dataType: number, dims: number[], values: ArrayBufferView): string {
-    const name = `dag.constant${this.initializer.length}`;
+    const name = `${this.#prefix}constant${this.initializer.length}`;
     const rawData = new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
     this.initializer.push({ name, dataType, dims, rawData });
     return name;
   }
 
   /** An operator from outside the standard is written `domain:Name`. */
-  apply(operator: string, input: string[], attributes: Attributes = {}, name = `dag.value${this.node.length}`): string {
+  apply(
+    operator: string,
+    input: string[],
+    attributes: Attributes = {},
+    name = `${this.#prefix}value${this.node.length}`,
+  ): string {
     const [opType, domain] = operator.split(":").reverse();
     this.node.push({ opType, domain, input, output: [name], attribute: Object.entries(attributes).map(attribute) });
     return name;
