@@ -26,7 +26,7 @@ export const resolve: ResolveHook = (specifier, context, next) => {
 };
 
 export const load: LoadHook = (url, context, next) => {
-  if (url.endsWith(".json") && context.conditions.includes("import")) {
+  if (url.endsWith(".json") && ![...(context.conditions ?? [])].includes("require")) {
     return next(url, { ...context, importAttributes: { type: "json" } });
   }
   if (!isTypeScript(url)) return next(url, context);
