@@ -2,10 +2,8 @@
 import { ExactGrower } from "./boosting/exact-grower.ts";
 import { HistogramGrower } from "./boosting/histogram-grower.ts";
 import type { TrainingSet } from "./boosting/training-set.ts";
-import { addTree, type DecisionTree, type Limits, type TreeGrower } from "./boosting/tree.ts";
+import { addTree, type DecisionTree, type Limits, MAX_DEPTH, type TreeGrower } from "./boosting/tree.ts";
 import type { Matrix } from "./matrix.ts";
-
-export const MAX_DEPTH = 12;
 
 /** A row's score, the log odds of class 1, is `base` plus its value in each tree. */
 export interface BoostedModel {
@@ -29,6 +27,8 @@ interface Rule {
   finished?: boolean;
 }
 
+/** In values. Gradient boosting splits no larger table exactly. */
+const SMALL_TABLE = 100_000;
 const NO_LIMITS = { l2: 0, minLeafWeight: 0, minGain: 0 };
 
 function boost(grower: TreeGrower, rule: Rule, { trees, depth, onTree }: BoostingOptions): BoostedModel {
@@ -46,10 +46,6 @@ function boost(grower: TreeGrower, rule: Rule, { trees, depth, onTree }: Boostin
     onTree?.(model.trees.length);
   }
   return model;
-}
-
-function fineGrower({ fine, labels }: TrainingSet): TreeGrower {
-  return Array.isArray(fine) ? new ExactGrower(fine, labels.length) : new HistogramGrower(fine);
 }
 
 /** With hessian w and gradient ±w, the growers' gain is the fall in weighted Gini impurity. */
@@ -151,13 +147,15 @@ class LogLoss implements Rule {
 
 /** SAMME.R, as in scikit-learn's AdaBoostClassifier before 1.6. Stops early at a tree that makes no mistake. */
 export function adaBoost(set: TrainingSet, options: BoostingOptions): BoostedModel {
-  const grower = fineGrower(set);
+  // A leaf of one class outvotes all other trees, so this classifier suffers most from bins.
+  const grower = set.sorted ? new ExactGrower(set.sorted) : new HistogramGrower(set.balanced);
   return boost(grower, new RealAdaBoost(grower, set.labels), options);
 }
 
 /** As scikit-learn's GradientBoostingClassifier. */
 export function gradientBoosting(set: TrainingSet, options: BoostingOptions & { rate: number }): BoostedModel {
-  const grower = fineGrower(set);
+  const isSmall = set.labels.length * set.balanced.columns.length <= SMALL_TABLE;
+  const grower = set.sorted && isSmall ? new ExactGrower(set.sorted) : new HistogramGrower(set.balanced);
   return boost(grower, new LogLoss(grower, set.labels, options.rate, NO_LIMITS, false), options);
 }
 

@@ -3,17 +3,53 @@ import type { BinnedColumn, BinnedTable } from "../binned.ts";
 import { binColumn, rebin } from "../binning.ts";
 import { columnOf, type Examples, rowsWhere } from "../matrix.ts";
 
-/** Tables with no more values than this are split exactly. */
-const EXACT_VALUES = 100_000;
+/** A table with more values than this is never split exactly. */
+const MAX_SORTED = 2_000_000;
 const XGBOOST_BINS = 256;
 const MAX_BORDERS = 254;
 
+export interface SortedColumn {
+  values: Float32Array;
+  commonest: number;
+  /** The rows of all other values in ascending order, each followed by its value's bits. */
+  entries: Int32Array;
+  /** How many of them lie below the commonest value. */
+  below: number;
+}
+
 export interface TrainingSet {
   labels: Uint8Array;
-  /** For the classifiers that scikit-learn splits exactly: the columns themselves, or bins that come close. */
-  fine: Float32Array[] | BinnedTable;
+  /** For the classifiers that scikit-learn splits exactly: the columns if they are small, and bins that come close. */
+  sorted?: SortedColumn[];
+  balanced: BinnedTable;
   /** XGBoost's own bins, which are part of its result. */
   quantiles: BinnedTable;
+}
+
+function ascendingRows(values: Float32Array): Int32Array {
+  // As a double, a float has 29 spare low bits. With the row in them, the built-in numeric sort does the work.
+  const keys = new Float64Array(values);
+  const words = new Int32Array(keys.buffer);
+  for (let row = 0; row < values.length; row++) words[2 * row] |= row;
+  keys.sort();
+  return new Int32Array(values.length).map((_, at) => words[2 * at] & (2 ** 29 - 1));
+}
+
+function sortColumn(values: Float32Array): SortedColumn {
+  const order = ascendingRows(values);
+  let [below, longest] = [0, 0];
+  for (let start = 0, end = 1; end <= order.length; end++) {
+    if (end < order.length && values[order[end]] === values[order[start]]) continue;
+    if (end - start > longest) [below, longest] = [start, end - start];
+    start = end;
+  }
+  const bits = new Int32Array(values.buffer);
+  const entries = new Int32Array(2 * (order.length - longest));
+  for (let at = 0; at < entries.length / 2; at++) {
+    entries[2 * at] = order[at < below ? at : at + longest];
+    entries[2 * at + 1] = bits[entries[2 * at]];
+  }
+  return { values, commonest: values[order[below]], entries, below };
 }
 
 /** Plain quantiles would leave a class of 2% some five bins, so its values are repeated until the classes are even. */
@@ -56,7 +92,8 @@ export function trainingSet({ features, labels }: Examples): TrainingSet {
   });
   return {
     labels,
-    fine: features.values.length <= EXACT_VALUES ? columns : binned(balancedBins),
+    sorted: features.values.length <= MAX_SORTED ? columns.map(sortColumn) : undefined,
+    balanced: binned(balancedBins),
     quantiles: binned(quantileBins),
   };
 }

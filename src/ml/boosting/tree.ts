@@ -1,6 +1,8 @@
 // The small trees of the classifiers, which read raw values, and what grows them.
 import type { Matrix } from "../matrix.ts";
 
+export const MAX_DEPTH = 12;
+
 /** Node 0 is the root. Values up to a node's threshold go to its first child, the rest to the node after that. */
 export interface DecisionTree {
   /** 0 for a leaf. */

@@ -4,11 +4,11 @@ import {
   type BoostedModel,
   boostedScores,
   gradientBoosting,
-  MAX_DEPTH,
   stagedScores,
   xgBoost,
 } from "retweet-dag/ml/boosting";
 import type { TrainingSet } from "retweet-dag/ml/boosting/training-set";
+import { MAX_DEPTH } from "retweet-dag/ml/boosting/tree";
 import { fitLogistic, type LinearModel, linearScores } from "retweet-dag/ml/logistic";
 import type { Examples, Matrix } from "retweet-dag/ml/matrix";
 import { aboveZero, oneOf, treeCount, whole } from "../settings.ts";
