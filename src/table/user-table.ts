@@ -26,7 +26,8 @@ interface Source extends Records, Omit<Shape, "width"> {
 }
 
 const comparable = (name: string) => name.toLowerCase().replace(/[\s_#-]/g, "");
-const isBlank = sql`if(rtrim(fields[1]) = '', trim(array_to_string(fields, '')) = '', false)`;
+// The first test is only a quick way past most records.
+const isBlank = sql`if(fields[1] < '!', trim(array_to_string(fields, '')) = '', false)`;
 
 /** Turns DuckDB's complaints about a file into ours, without its advice on options that the user cannot set. */
 async function explained<Result>(path: string, reading: Promise<Result>): Promise<Result> {

@@ -28,7 +28,7 @@ function list(column: string, separator: string): Field {
     column,
     expected: "a list",
     parse: (cell) => sql`if(${isEmptyList(cell)}, [],
-      [item FOR item IN string_split(${cell}, ${separator}) IF NOT ${isEmptyList(sql`item`)}])`,
+      list_filter(string_split(${cell}, ${separator}), lambda item: NOT ${isEmptyList(sql`item`)}))`,
   };
 }
 
@@ -38,9 +38,10 @@ const entities: Field = {
   expected: "a list of surface:Title:score;",
   parse: (cell) => sql`CASE
     WHEN ${isEmptyList(cell)} THEN []
-    WHEN regexp_matches(${cell}, ':[^:;]+:-?\d[^:;]*;?$') THEN [
-      parts[-2] FOR parts IN [string_split(entity, ':') FOR entity IN string_split(${cell}, ';')]
-      IF len(parts) > 2 AND try_cast(parts[-1] AS DOUBLE) IS NOT NULL]
+    WHEN regexp_matches(${cell}, ':[^:;]+:-?\d[^:;]*;?$') THEN string_split(${cell}, ';')
+      .list_transform(lambda entity: string_split(entity, ':'))
+      .list_filter(lambda parts: len(parts) > 2 AND try_cast(parts[-1] AS DOUBLE) IS NOT NULL)
+      .list_transform(lambda parts: parts[-2])
   END`,
 };
 
@@ -48,7 +49,7 @@ const sentiment: Field = {
   column: "sentiment",
   expected: 'a sentiment such as "2 -1": 1 to 5, then -1 to -5',
   parse: (cell) => sql`if(regexp_full_match(${cell}, '[1-5] +-[1-5]'),
-    {positive: left(${cell}, 1)::INTEGER, negative: right(${cell}, 1)::INTEGER}, NULL)`,
+    {positive: ${cell}[1]::INTEGER, negative: ${cell}[-1]::INTEGER}, NULL)`,
 };
 
 export const tweetFields = {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { InputError } from "retweet-dag";
 import type { Database } from "retweet-dag/table/database";
 import { identifier, joinSql, type Sql, sql } from "retweet-dag/table/sql";
-import { openTable } from "retweet-dag/table/user-table";
+import { openTable, type UserTable } from "retweet-dag/table/user-table";
 import { competitionLayout, retweets, tweetFields } from "./columns.ts";
 
 function findFile(folder: string, stem: string): string | undefined {
@@ -29,9 +29,13 @@ function layoutsOf(folder: string, split: string): string[][] {
   return split === "test" ? [short, full] : [full, short];
 }
 
-async function loadLabels(database: Database, path: string, name: string): Promise<number> {
+/** Loads one label for each of the `rows` tweets of `tweets`. */
+async function loadLabels(database: Database, path: string, name: string, tweets: UserTable, rows: number) {
   const table = await openTable(database, path, { layouts: [["retweets"]] });
-  return (await table.load(name, { retweets: retweets(table.columns.length === 1 ? 0 : "retweets") })).rows;
+  const labels = (await table.load(name, { retweets: retweets(table.columns.length === 1 ? 0 : "retweets") })).rows;
+  const counts = `${path} has ${labels} labels, but ${tweets.path} has ${rows} tweets`;
+  if (labels < rows) throw await tweets.error(labels, `this tweet has no label: ${counts}`);
+  if (labels > rows) throw await table.error(rows, `this label has no tweet: ${counts}`);
 }
 
 /** Returns a query of `row`, `split`, the tweet's fields and `retweets`. */
@@ -49,11 +53,7 @@ export async function readCompetition(database: Database, folder: string): Promi
     if (rows === 0) throw new InputError(`${data}: the file holds no tweets`);
     let tweets = sql`(SELECT *, NULL::INTEGER AS retweets FROM ${identifier(split)})`;
     if (solution) {
-      const labels = await loadLabels(database, solution, `${split}_labels`);
-      if (labels !== rows) {
-        const cause = `${solution} has ${labels} labels, but ${data} has ${rows} tweets`;
-        throw labels < rows ? await table.error(labels, `this tweet has no label: ${cause}`) : new InputError(cause);
-      }
+      await loadLabels(database, solution, `${split}_labels`, table, rows);
       tweets = sql`${identifier(split)} LEFT JOIN ${identifier(`${split}_labels`)} USING (record)`;
     }
     parts.push(sql`SELECT ${firstRow} + record AS row, ${split} AS split, * FROM ${tweets}`);

@@ -20,22 +20,22 @@ const dates = Array.from({ length: periods.test[1] }, (_, day) => {
 });
 const twoDigits = Array.from({ length: 60 }, (_, value) => String(value).padStart(2, "0"));
 
-/** Distinct numbers give distinct phrases, and those of one topic begin with related words. */
-function phrase(token: number, separator: string): string {
+/** Distinct numbers give distinct phrases, and those of one topic begin with the same four words. */
+function phrase(token: number): string[] {
   const rank = Math.floor(token / topics);
   const perTopic = words.length / topics;
-  let text = words[(token % topics) * perTopic + (rank % perTopic)];
+  const chosen = [words[(token % topics) * perTopic + (rank % perTopic)]];
   for (let rest = Math.floor(rank / perTopic); rest > 0; rest = Math.floor(rest / words.length)) {
-    text += separator + words[rest % words.length];
+    chosen.push(words[rest % words.length]);
   }
-  return text;
+  return chosen;
 }
 
 function cached(make: (token: number) => string): (token: number) => string {
-  const texts = new Map<number, string>();
+  const texts: string[] = [];
   return (token) => {
-    if (!texts.has(token)) texts.set(token, make(token));
-    return texts.get(token) as string;
+    while (texts.length <= token) texts.push(make(texts.length));
+    return texts[token];
   };
 }
 
@@ -49,22 +49,22 @@ export class Simulation {
   readonly #appeal: Float32Array;
   readonly #spread: Float32Array;
   readonly #topicSpread: Float32Array;
-  readonly #entity = cached(
-    (token) => `${phrase(token, " ").toLowerCase()}:${phrase(token, "_")}:-${1 + (token % 8) / 4};`,
+  readonly #entity = cached((token) =>
+    [phrase(token).join(" ").toLowerCase(), phrase(token).join("_"), `-${1 + (token % 8) / 4};`].join(":"),
   );
-  readonly #hashtag = cached((token) => phrase(token, ""));
+  readonly #hashtag = cached((token) => phrase(token).join(""));
   readonly #domain = cached((token) =>
-    token === 0 ? "twitter.com" : `www.sample-${phrase(token, "-").toLowerCase()}.${suffixes[token % suffixes.length]}`,
+    token === 0 ? "twitter.com" : ["www", ["sample", ...phrase(token)].join("-"), suffixes[token % suffixes.length]].join(".").toLowerCase(),
   );
 
   constructor(tweets: number, seed: number) {
     const random = new Random(seed);
     const normals = (length: number) => new Float32Array(length).map(() => random.normal());
-    const users = Math.ceil(0.76 * tweets);
+    const users = Math.ceil(0.7 * tweets);
     this.#random = random;
     this.#topicSize = Math.ceil(tweets ** 0.75 / 6);
     this.#reach = normals(users).map((value) => 6.4 + 2.2 * value);
-    this.#following = normals(users).map((value, user) => 6.2 + 0.27 * (this.#reach[user] - 6.4) + 1.3 * value);
+    this.#following = normals(users).map((value, user) => 6.2 + 0.22 * (this.#reach[user] - 6.4) + 1.3 * value);
     this.#appeal = normals(users);
     this.#spread = normals(users);
     this.#topicSpread = normals(topics);
@@ -94,8 +94,8 @@ export class Simulation {
     const mentions = this.#list(0.43, 0.35, " ", () => `user${token()}`);
     const hashtags = this.#list(0.3, 0.55, " ", () => this.#hashtag(token()));
     const urls = this.#list(0.3, 0.05, "", () => {
-      const section = words[random.below(words.length)];
-      return `https://${this.#domain(token())}/${section}/${random.below(20 * this.#topicSize)}${urlEnd}`;
+      const section = words[(day + topic) % words.length];
+      return `https://${this.#domain(token())}/${section}/${Math.floor(this.#topicSize ** random.uniform())}${urlEnd}`;
     });
 
     const notice =
@@ -119,10 +119,10 @@ export class Simulation {
     const random = this.#random;
     if (notice < 0) return { favorites: this.#extra(0.04, 3), retweets: this.#extra(0.02 * Math.exp(2 * spread), 2) };
     // The tail bends, so that the largest counts stay in the hundreds of thousands.
-    const size = 14 * Math.tanh(notice / 10.5);
+    const size = 16 * Math.tanh(notice / 10.8);
     return {
-      favorites: Math.floor(Math.exp(size + 0.8 + 0.25 * random.normal())),
-      retweets: Math.floor(Math.exp(0.93 * size + spread + 0.3 * random.normal()) + 0.3),
+      favorites: Math.floor(Math.exp(size + 0.8 + 0.3 * random.normal())),
+      retweets: Math.floor(Math.exp(0.93 * size + spread + 0.42 * random.normal()) + 0.3),
     };
   }
 
