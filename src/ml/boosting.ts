@@ -2,14 +2,7 @@
 import { ExactGrower } from "./boosting/exact-grower.ts";
 import { HistogramGrower } from "./boosting/histogram-grower.ts";
 import type { TrainingSet } from "./boosting/training-set.ts";
-import { addTree, type DecisionTree, type Limits, MAX_DEPTH, type TreeGrower } from "./boosting/tree.ts";
-import type { Matrix } from "./matrix.ts";
-
-/** A row's score, the log odds of class 1, is `base` plus its value in each tree. */
-export interface BoostedModel {
-  base: number;
-  trees: DecisionTree[];
-}
+import { type BoostedModel, type Limits, MAX_DEPTH, type TreeGrower } from "./boosting/tree.ts";
 
 export interface BoostingOptions {
   trees: number;
@@ -166,17 +159,5 @@ export function xgBoost(set: TrainingSet, options: BoostingOptions & { rate: num
   return boost(grower, new LogLoss(grower, set.labels, options.rate, limits, true), options);
 }
 
-/** Yields the rows' scores after each tree, in one array that it goes on to change. */
-export function* stagedScores({ base, trees }: BoostedModel, features: Matrix): Generator<Float64Array> {
-  const scores = new Float64Array(features.rows).fill(base);
-  for (const tree of trees) {
-    addTree(tree, features, scores);
-    yield scores;
-  }
-}
-
-export function boostedScores({ base, trees }: BoostedModel, features: Matrix): Float64Array {
-  const scores = new Float64Array(features.rows).fill(base);
-  for (const tree of trees) addTree(tree, features, scores);
-  return scores;
-}
+export { boostedScores, stagedScores } from "./boosting/scores.ts";
+export type { BoostedModel };

@@ -1,6 +1,8 @@
 // The exact split search. One pass over a sorted column serves every node of a level.
 // A column lists its rows as entries (row: i32, value: f32), without those that hold its commonest value.
 
+export { divide } from "./route.lib.as";
+
 /** Some of a node's rows: their gradients' and hessians' sums, their number, and the last one's value. */
 @unmanaged
 class Side {
@@ -30,7 +32,8 @@ class Node {
     if (score > this.score && next != side.last && i64x2.all_true(f64x2.ge(hessians, f64x2.splat(lightest)))) {
       this.score = score;
       this.column = column;
-      this.threshold = (<f64>side.last + <f64>next) / 2;
+      const middle = <f32>((<f64>side.last + <f64>next) / 2);
+      this.threshold = middle < max(side.last, next) ? middle : min(side.last, next);
     }
   }
 }
@@ -136,14 +139,5 @@ export function scan(
     } else if (upper.rows > 0) {
       node.consider(lower, upper.last, column, l2, lightest);
     }
-  }
-}
-
-/** Sends the rows of `node` to `firstChild` or, if their value is above the threshold, to the node after it. */
-export function divide(rows: i32, leaves: usize, values: usize, node: i32, firstChild: i32, threshold: f64): void {
-  for (let row = 0; row < rows; row++) {
-    const leaf = <i32>load<u16>(leaves + 2 * row);
-    const child = firstChild + i32(<f64>load<f32>(values + 4 * row) > threshold);
-    store<u16>(leaves + 2 * row, select(child, leaf, leaf == node));
   }
 }

@@ -1,15 +1,23 @@
 // The small trees of the classifiers, which read raw values, and what grows them.
-import type { Matrix } from "../matrix.ts";
 
 export const MAX_DEPTH = 12;
 
-/** Node 0 is the root. Values up to a node's threshold go to its first child, the rest to the node after that. */
+/**
+ * Node 0 is the root, and children come after their parent. Values up to a node's threshold, at single precision,
+ * go to its first child, and the rest to the node after that.
+ */
 export interface DecisionTree {
   /** 0 for a leaf. */
   firstChild: number[];
   column: number[];
   threshold: number[];
   value: number[];
+}
+
+/** A row's score is `base` plus its value in each tree. */
+export interface BoostedModel {
+  base: number;
+  trees: DecisionTree[];
 }
 
 export interface Limits {
@@ -46,19 +54,4 @@ export function splitNode(tree: DecisionTree, node: number, column: number, thre
   tree.threshold[node] = threshold;
   for (const list of Object.values(tree)) list.push(0, 0);
   return tree.firstChild[node];
-}
-
-/** Values are compared at single precision, as they were in training. */
-export function addTree(tree: DecisionTree, { rows, columns, values }: Matrix, scores: Float64Array): void {
-  const firstChild = Int32Array.from(tree.firstChild);
-  const column = Int32Array.from(tree.column);
-  const threshold = Float64Array.from(tree.threshold);
-  const value = Float64Array.from(tree.value);
-  for (let row = 0, start = 0; row < rows; row++, start += columns) {
-    let node = 0;
-    while (firstChild[node] > 0) {
-      node = firstChild[node] + Number(Math.fround(values[start + column[node]]) > threshold[node]);
-    }
-    scores[row] += value[node];
-  }
 }
