@@ -1,5 +1,6 @@
 // A loaded pipeline: plain data, with every lookup, matrix and condition already resolved.
 import type { Paths } from "./api.ts";
+import type { Reference } from "./code/references.ts";
 
 export type Value = null | boolean | number | string | Value[] | { [key: string]: Value };
 
@@ -18,7 +19,7 @@ export interface Resources {
 
 export type Action =
   /** A bash script in which every looked-up value is already data. `shellScript` adds what its globs match. */
-  | { kind: "shell"; script: string; globs: string[]; display: string }
+  | { kind: "shell"; script: string; globs: string[]; display: string; references: Reference[] }
   | { kind: "module"; path: string; args: { [key: string]: Value } }
   | { kind: "group" };
 

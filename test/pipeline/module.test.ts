@@ -19,8 +19,10 @@ test("a task gets its context, and imports TypeScript, JSON and the library with
       import { once } from "node:events";
       import { url } from "./lib/where";
       import { Kind } from "./lib/kind.js";
+      import { createRequire } from "node:module";
       import table from "./table.json";
       const task: Task = async ({ inputs, outputs, args, cpus, scratch, $ }) => {
+        table.push(...createRequire(import.meta.url)("./more.json"));
         const [echo] = await once(new Worker(new URL("./lib/worker.ts", import.meta.url)), "message");
         const said = (await $\`printf %s \${"it's $(data)"}\`).stdout;
         console.log(JSON.stringify([inputs, outputs, args, cpus, scratch, url, Kind.B, table, InputError.name, echo, said]));
@@ -30,11 +32,12 @@ test("a task gets its context, and imports TypeScript, JSON and the library with
     "lib/kind.ts": "export enum Kind { A, B }",
     "lib/worker.ts": "import { parentPort } from 'node:worker_threads'; parentPort!.postMessage(7 as number);",
     "table.json": "[5]",
+    "more.json": "[6]",
   });
   const { stdout, stderr, status } = start(root);
   expect([stderr, status]).toEqual(["", 0]);
   const context = [{ a: ["x"] }, "out.txt", { n: 2 }, 3, "s"];
-  expect(JSON.parse(stdout)).toEqual([...context, "lib/where.ts", 1, [5], "InputError", 7, "it's $(data)"]);
+  expect(JSON.parse(stdout)).toEqual([...context, "lib/where.ts", 1, [5, 6], "InputError", 7, "it's $(data)"]);
 });
 
 test("progress is delivered while the task blocks the event loop", () => {

@@ -62,6 +62,11 @@ from pkg.sub import (\n  first as f,\n  second,\n)\ntry: import far\nexcept: imp
     },
   ],
   [
+    "modules on a path that another module sets up",
+    { run: "python tools/train.py" },
+    { "tools/train.py": "import paths\nimport net", "tools/paths.py": 'sys.path.append("lib")', "lib/net.py": "" },
+  ],
+  [
     "python -m, python -c, a here-document and PYTHONPATH",
     { run: "PYTHONPATH=lib python -m app.cli\npython -c 'import one'\npython - <<END\nimport two\nEND" },
     { "app/cli.py": "import tools", "lib/tools.py": "", "one.py": "", "two.py": "" },

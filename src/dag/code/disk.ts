@@ -12,7 +12,7 @@ export interface Manifest {
 }
 
 /** Calls `compute` once for each key. */
-export function remembered<Result>(compute: (key: string) => Result): (key: string) => Result {
+function remembered<Result>(compute: (key: string) => Result): (key: string) => Result {
   const results = new Map<string, Result>();
   return (key) => {
     if (!results.has(key)) results.set(key, compute(key));

@@ -18,6 +18,11 @@ export interface Parsed {
   references: Reference[];
 }
 
+export function referencesIn(text: string, language: Language): Reference[] {
+  if (language === "shell") return shellReferences(text);
+  return language === "python" ? pythonReferences(text) : javascriptReferences(text);
+}
+
 export class Parser {
   readonly #cacheFile: string;
   readonly #compiledFolder: string;
@@ -44,11 +49,6 @@ export class Parser {
     return { hash: read, references: this.#remember(`${language} ${read}`, references) };
   }
 
-  async text(text: string, language: Language): Promise<Reference[]> {
-    if (language === "shell") return shellReferences(text);
-    return language === "python" ? pythonReferences(text) : javascriptReferences(text);
-  }
-
   save(): void {
     if (!this.#changed || !this.#known) return;
     writeWhole(this.#cacheFile, JSON.stringify({ format: FORMAT, files: [...this.#known].slice(-MOST_REMEMBERED) }));
@@ -59,7 +59,7 @@ export class Parser {
     if (language === "other") return [];
     // Code that does not compile is searched as it stands. Its task will fail and show the error.
     const plain = language === "javascript" ? await compile(path, text, this.#compiledFolder).catch(() => text) : text;
-    return this.text(plain, language);
+    return referencesIn(plain, language);
   }
 
   /** Moves the entry to the end, where the latest used are kept. */

@@ -4,19 +4,14 @@ import { dirname, join, resolve } from "node:path";
 import { isInside } from "../load/paths.ts";
 import type { Disk, Manifest } from "./disk.ts";
 import { importCandidates, LIBRARY, packageName, packageRoot, SOURCE_CONDITION } from "./library.ts";
+import { referencesIn } from "./parse.ts";
 import { type Language, languageOfFile, type Reference } from "./references.ts";
 
-/** What code inherits from whatever runs it. */
-export interface Setting {
-  /** The folders in which it may be running. */
-  workingFolders: string[];
-  /** The folders in which Python looks for modules. */
-  pythonPath: string[];
-}
-
-export interface Target extends Setting {
+export interface Target {
   path: string;
   runBy?: Language;
+  /** The folders in which it may be running. */
+  workingFolders: string[];
 }
 
 export interface Links {
@@ -24,6 +19,16 @@ export interface Links {
   packages: [name: string, version: string][];
   variables: string[];
   absent: string[];
+  /** The folders that it adds to those in which Python looks for modules. */
+  pythonFolders: string[];
+}
+
+export interface Setting {
+  root: string;
+  /** The folder of the code. */
+  folder: string;
+  workingFolders: string[];
+  pythonPath: string[];
 }
 
 export class Resolver implements Links {
@@ -31,30 +36,35 @@ export class Resolver implements Links {
   readonly packages: Links["packages"] = [];
   readonly variables: string[] = [];
   readonly absent: string[] = [];
+  readonly pythonFolders: string[] = [];
   readonly #disk: Disk;
   readonly #root: string;
-  /** The folder of the code. */
   readonly #folder: string;
-  #setting: Setting;
+  readonly #pythonPath: string[];
+  #workingFolders: string[];
 
-  constructor(disk: Disk, root: string, folder: string, { workingFolders, pythonPath }: Setting) {
+  constructor(disk: Disk, { root, folder, workingFolders, pythonPath }: Setting) {
     this.#disk = disk;
     this.#root = root;
     this.#folder = folder;
-    this.#setting = { workingFolders, pythonPath };
+    this.#workingFolders = workingFolders;
+    this.#pythonPath = pythonPath;
   }
 
-  add(reference: Exclude<Reference, { kind: "inline" }>): void {
-    const { workingFolders } = this.#setting;
+  add(reference: Reference): void {
+    const workingFolders = this.#workingFolders;
     switch (reference.kind) {
       case "variable":
         this.variables.push(reference.name);
         break;
       case "folder":
-        this.#extend("workingFolders", [...workingFolders, this.#folder], reference.folder);
+        this.#workingFolders = union(
+          workingFolders,
+          this.#existing([...workingFolders, this.#folder], reference.folder),
+        );
         break;
       case "python-path":
-        this.#extend("pythonPath", [...workingFolders, ...this.#ancestors()], reference.folder);
+        this.pythonFolders.push(...this.#existing([...workingFolders, ...this.#ancestors()], reference.folder));
         break;
       case "asset":
         this.#link([resolve(this.#folder, reference.path)]);
@@ -64,6 +74,9 @@ export class Resolver implements Links {
           this.#linkScript(resolve(folder, reference.path), reference.language);
         }
         break;
+      case "inline":
+        for (const inner of referencesIn(reference.text, reference.language)) this.add(inner);
+        break;
       case "import":
         this.#linkImport(reference.specifier);
         break;
@@ -72,17 +85,16 @@ export class Resolver implements Links {
     }
   }
 
-  #extend(key: keyof Setting, bases: string[], folder: string): void {
-    const added = bases.map((base) => resolve(base, folder)).filter((path) => this.#disk.isFolder(path));
-    this.#setting = { ...this.#setting, [key]: union(this.#setting[key], added) };
+  #existing(bases: string[], folder: string): string[] {
+    return bases.map((base) => resolve(base, folder)).filter((path) => this.#disk.isFolder(path));
   }
 
   /** Links the first candidate that exists, or all that match one with a wildcard. */
-  #link(candidates: string[], runBy?: Language, setting = this.#setting): boolean {
+  #link(candidates: string[], runBy?: Language): boolean {
     for (const path of candidates) {
       const isFile = this.#disk.isFile(path);
       const found = isFile ? [path] : path.includes("*") ? this.#disk.matches(path) : [];
-      for (const path of found) this.targets.push({ path, runBy, ...setting });
+      for (const path of found) this.targets.push({ path, runBy, workingFolders: this.#workingFolders });
       if (found.length > 0) return true;
       if (!path.includes("*") && !this.#disk.isFolder(path)) this.absent.push(path);
     }
@@ -92,10 +104,9 @@ export class Resolver implements Links {
   #linkScript(path: string, runBy?: Language): void {
     if (runBy === "javascript") this.#link(importCandidates(path), runBy);
     else if ((languageOfFile(path) ?? runBy ?? "python") !== "python") this.#link([path], runBy);
-    else {
+    else if (this.#link(runBy ? [path, join(path, "__main__.py")] : [path], runBy)) {
       // Python looks for modules beside the script that it was started with.
-      const pythonPath = union(this.#setting.pythonPath, [dirname(this.#disk.real(path))]);
-      this.#link(runBy ? [path, join(path, "__main__.py")] : [path], runBy, { ...this.#setting, pythonPath });
+      this.pythonFolders.push(dirname(this.#disk.real(path)));
     }
   }
 
@@ -145,10 +156,10 @@ export class Resolver implements Links {
       this.#linkModule(folder, names);
       return;
     }
-    const found = this.#setting.pythonPath.filter((folder) => this.#linkModule(folder, names));
+    const found = this.#pythonPath.filter((folder) => this.#linkModule(folder, names));
     if (found.length > 0) return;
     // `python -m` looks in the working folder, and an installed project is found in its root or in src/.
-    const others = union(this.#setting.workingFolders, [...this.#ancestors(), join(this.#root, "src")]);
+    const others = union(this.#workingFolders, [...this.#ancestors(), join(this.#root, "src")]);
     others.some((folder) => this.#linkModule(folder, names));
   }
 
@@ -175,7 +186,7 @@ export class Resolver implements Links {
   }
 }
 
-function union(first: string[], second: string[]): string[] {
+export function union(first: string[], second: string[]): string[] {
   return [...new Set([...first, ...second])];
 }
 

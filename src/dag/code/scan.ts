@@ -2,11 +2,11 @@
 import { dirname, join, relative, resolve } from "node:path";
 import { isInside, listPaths } from "../load/paths.ts";
 import type { TaskSpec } from "../pipeline.ts";
-import { Disk, remembered } from "./disk.ts";
+import { Disk } from "./disk.ts";
 import { LIBRARY, packageRoot } from "./library.ts";
 import { Parser } from "./parse.ts";
 import type { Reference } from "./references.ts";
-import { type Links, Resolver, type Setting, type Target } from "./resolve.ts";
+import { type Links, Resolver, type Setting, type Target, union } from "./resolve.ts";
 
 export interface CodeFile {
   /** The same on every machine: "tasks/read.ts" or "retweet-dag/src/ml/svd.ts". */
@@ -44,8 +44,7 @@ const VANISHED = /^(ENOENT|ENOTDIR|EISDIR)$/;
 export class CodeScanner {
   readonly #options: ScannerOptions;
   readonly #parser: Parser;
-  readonly #commands = remembered((script) => this.#parser.text(script, "shell"));
-  readonly #start: Setting;
+  readonly #pythonPath: string[];
   #disk = new Disk();
   #visits = new Map<string, Promise<Visit>>();
 
@@ -54,27 +53,36 @@ export class CodeScanner {
     this.#options = options;
     this.#parser = new Parser(cacheFile, compiledFolder);
     const pythonPath = (process.env.PYTHONPATH ?? "").split(":").filter(Boolean);
-    this.#start = { workingFolders: [root], pythonPath: pythonPath.map((folder) => resolve(root, folder)) };
+    this.#pythonPath = [...new Set(pythonPath.map((folder) => resolve(root, folder)))];
   }
 
   /** Call it once the task's upstream has finished, which may have written some of its code. */
   async scan({ action, outputs }: TaskSpec): Promise<Code> {
     const { root } = this.#options;
     let references: Reference[] = [];
-    if (action.kind === "shell") references = await this.#commands(action.script);
+    if (action.kind === "shell") references = action.references;
     if (action.kind === "module") references = [{ kind: "asset", path: action.path }];
     if (references.length === 0) return { files: [], packages: {}, variables: [], absent: [] };
 
     // A script that the task itself writes is its result, not its code.
     const written = listPaths(outputs).map((path) => resolve(root, path));
     const isCode = (path: string) => !written.some((output) => path === output || isInside(path, output));
-    const visits = new Set<Visit>();
-    for (let reached: Visit[] = [await this.#resolve(references, root, this.#start)]; reached.length > 0; ) {
-      const fresh = reached.filter((visit) => !visits.has(visit) && visits.add(visit));
-      const targets = fresh.flatMap((visit) => visit.targets).filter((target) => isCode(target.path));
-      reached = await Promise.all(targets.map((target) => this.#visit(target)));
+    // Any file can extend Python's path for all the others, so search until that path stops growing.
+    for (let pythonPath = this.#pythonPath; ; ) {
+      const visits = new Set<Visit>();
+      let reached: Visit[] = [this.#resolve(references, { root, folder: root, workingFolders: [root], pythonPath })];
+      while (reached.length > 0) {
+        const fresh = reached.filter((visit) => !visits.has(visit) && visits.add(visit));
+        const targets = fresh.flatMap((visit) => visit.targets).filter((target) => isCode(target.path));
+        reached = await Promise.all(targets.map((target) => this.#visit(target, pythonPath)));
+      }
+      const extended = union(
+        pythonPath,
+        [...visits].flatMap((visit) => visit.pythonFolders),
+      );
+      if (extended.length === pythonPath.length) return summarize([...visits], isCode);
+      pythonPath = extended;
     }
-    return summarize([...visits], isCode);
   }
 
   /** Call it whenever files may have changed. */
@@ -87,36 +95,35 @@ export class CodeScanner {
     this.#parser.save();
   }
 
-  #visit(target: Target): Promise<Visit> {
-    const key = `${target.path}\0${target.runBy}\0${target.workingFolders}\0${target.pythonPath}`;
-    const visit = this.#visits.get(key) ?? this.#read(target);
+  #visit(target: Target, pythonPath: string[]): Promise<Visit> {
+    const key = `${target.path}\0${target.runBy}\0${target.workingFolders}\0${pythonPath}`;
+    const visit = this.#visits.get(key) ?? this.#read(target, pythonPath);
     this.#visits.set(key, visit);
     return visit;
   }
 
-  async #read(target: Target): Promise<Visit> {
-    const { path, runBy } = target;
+  async #read({ path, runBy, workingFolders }: Target, pythonPath: string[]): Promise<Visit> {
+    const { root } = this.#options;
     try {
       const { hash, references } = await this.#parser.file(path, await this.#options.hashFile(path), runBy);
       // Both Node and Python resolve the imports of a linked file from where it really lies.
-      const links: Visit = await this.#resolve(references, this.#realFolder(path), target);
+      const links: Visit = this.#resolve(references, {
+        root,
+        folder: this.#realFolder(path),
+        workingFolders,
+        pythonPath,
+      });
       links.file = { name: this.#nameOf(path), path, hash };
       return links;
     } catch (error) {
       if (!VANISHED.test((error as NodeJS.ErrnoException).code ?? "")) throw error;
-      return { targets: [], packages: [], variables: [], absent: [path] };
+      return { targets: [], packages: [], variables: [], absent: [path], pythonFolders: [] };
     }
   }
 
-  async #resolve(references: Reference[], folder: string, setting: Setting): Promise<Links> {
-    const resolver = new Resolver(this.#disk, this.#options.root, folder, setting);
-    const add = async (found: Reference[]) => {
-      for (const reference of found) {
-        if (reference.kind !== "inline") resolver.add(reference);
-        else await add(await this.#parser.text(reference.text, reference.language));
-      }
-    };
-    await add(references);
+  #resolve(references: Reference[], setting: Setting): Links {
+    const resolver = new Resolver(this.#disk, setting);
+    for (const reference of references) resolver.add(reference);
     return resolver;
   }
 

@@ -1,4 +1,5 @@
 // Turns `run` into bash. A value goes into a variable and never into the code, so it cannot be executed.
+import { shellReferences } from "../code/shell.ts";
 import type { Action } from "../pipeline.ts";
 import { HOLE, type Quoting, readBash } from "./bash.ts";
 import { expressionOf, look, type Scope } from "./lookup.ts";
@@ -57,7 +58,9 @@ export function shellAction(run: Scalar, scope: Scope): Action {
     else fail(part, `bash calculates with this value, so ${name} must be a whole number, not ${describe(value)}.`);
     display += (quoting === "bare" ? words.map(quoteWord) : words).join(" ");
   }
-  return { kind: "shell", script: variables.definitions + script, globs: variables.globs, display };
+  script = variables.definitions + script;
+  // Found here so that they are cached with the pipeline, and a run with nothing to do reads no command.
+  return { kind: "shell", script, globs: variables.globs, display, references: shellReferences(script) };
 }
 
 function wordsOf(value: Tree, name: string, lookup: Lookup): string[] {

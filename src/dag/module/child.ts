@@ -17,7 +17,12 @@ function exitWith(problem: unknown): never {
   const text = typeof problem === "string" ? problem : plain ? message : inspect(problem);
   const ownFrame = (line: string) => /^\s+at .*(node:internal|[/\\]dag[/\\]module[/\\]child\.js)[^{]*$/.test(line);
   const lines = text.split("\n").filter((line: string) => !ownFrame(line));
-  console.error(lines.join("\n").replaceAll(`${process.cwd()}/`, ""));
+  console.error(
+    lines
+      .join("\n")
+      .replaceAll(`${pathToFileURL(".").href.replace(/\/$/, "")}/`, "")
+      .replaceAll(`${process.cwd()}/`, ""),
+  );
   process.exit(1);
 }
 

@@ -19,14 +19,14 @@ export const resolve: ResolveHook = (specifier, context, next) => {
     return next(specifier, { ...context, conditions, parentURL: import.meta.url });
   }
   const { parentURL = "" } = context;
-  if (!specifier.startsWith(".") || !isTypeScript(parentURL)) return next(specifier, context);
+  if (!specifier.startsWith(".") || !isTypeScript(parentURL) || isRequire(context)) return next(specifier, context);
   const candidates = importCandidates(fileURLToPath(new URL(specifier, parentURL)));
   const found = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
   return next(found ? pathToFileURL(found).href : specifier, context);
 };
 
 export const load: LoadHook = (url, context, next) => {
-  if (url.endsWith(".json") && ![...(context.conditions ?? [])].includes("require")) {
+  if (url.endsWith(".json") && !isRequire(context)) {
     return next(url, { ...context, importAttributes: { type: "json" } });
   }
   if (!isTypeScript(url)) return next(url, context);
@@ -42,6 +42,11 @@ export const load: LoadHook = (url, context, next) => {
     throw Object.assign(new Error(message), { name: "InputError" });
   }
 };
+
+/** Direct hooks also see `require`, which needs none of this. */
+function isRequire({ conditions = [] }: { conditions?: Iterable<string> }): boolean {
+  return [...conditions].includes("require");
+}
 
 function isTypeScript(url: string): boolean {
   return /^file:[^?#]*\.m?ts([?#]|$)/.test(url);
