@@ -20,12 +20,15 @@ export function text(column: Field["column"]): Field {
   return { column, expected: "text", parse: (cell) => sql`nullif(${cell}, '')` };
 }
 
-/** A cast alone would round 1.5. `12.0` passes, but not `1.000`, which is a thousand to many. */
+/** A cast alone would round 1.5. `12.0` and `1e+05` pass, but not `1.000`, which is a thousand to many. */
 export function wholeNumber(column: Field["column"]): Field {
   return {
     column,
-    expected: "a whole number",
-    parse: (cell) => sql`if(regexp_full_match(${cell}, '[+-]?\d+(\.00?)?'), try_cast(${cell} AS INTEGER), NULL)`,
+    expected: "a whole number below 2^31",
+    parse: (cell) => sql`CASE
+      WHEN regexp_full_match(${cell}, '[+-]?\d+(\.00?)?') THEN try_cast(${cell} AS INTEGER)
+      WHEN ${cell} ILIKE '%e+%' AND try_cast(${cell} AS DOUBLE) % 1 = 0 THEN try_cast(${cell} AS INTEGER)
+    END`,
   };
 }
 

@@ -18,7 +18,7 @@ function isHeader(record: string[], below: string[][]): boolean {
     const cells = filled(below.map((other) => other[column] ?? ""));
     return 2 * cells.filter(isNumber).length > cells.length;
   });
-  if (aboveNumbers.length === 0) return !record.some(isNumber);
+  if (aboveNumbers.length === 0) return record.length > 1 && !record.some(isNumber);
   return 2 * filled(aboveNumbers).filter((cell) => !isNumber(cell)).length > aboveNumbers.length;
 }
 

@@ -97,10 +97,12 @@ async function csvRecords(database: Database, path: string, file: string, expect
   return { query, lineOf: (record) => lineAfter(linesBefore(record)) };
 }
 
+export const isCsv = (path: string) => /\.csv(\.gz)?$/i.test(path);
+
 /** `.csv` has commas, semicolons or tabs, and quoting. Any other name has tabs, and `"` as an ordinary character. */
 export async function textRecords(database: Database, path: string, expectedWidths: number[]): Promise<Records> {
   const file = /\.gz$/i.test(path) ? await unzipped(path, database.scratch) : path;
-  if (/\.csv(\.gz)?$/i.test(path)) return csvRecords(database, path, file, expectedWidths);
+  if (isCsv(path)) return csvRecords(database, path, file, expectedWidths);
   return {
     query: sql`SELECT string_split(coalesce(line, ''), chr(9)) AS fields FROM ${linesOf(file)}`,
     lineOf: async (record) => record + 1,

@@ -5,7 +5,7 @@ import type { Database } from "./database.ts";
 import type { Field } from "./fields.ts";
 import { findShape, type Shape } from "./header.ts";
 import { identifier, joinSql, parquet, type Sql, sql, subquery } from "./sql.ts";
-import { type Records, sampleSize, textRecords } from "./text-records.ts";
+import { isCsv, type Records, sampleSize, textRecords } from "./text-records.ts";
 
 export interface TableOptions {
   /** Column names for a file without a header: the list of its width, or else the first. By default "1", "2"… */
@@ -23,6 +23,8 @@ export interface Loaded {
 interface Source extends Records, Omit<Shape, "width"> {
   /** Columns of lists and the like, which have no faithful text. */
   nested?: string[];
+  /** Ends each message about the file's shape. */
+  advice?: string;
 }
 
 const comparable = (name: string) => name.toLowerCase().replace(/[\s_#-]/g, "");
@@ -124,13 +126,14 @@ export class UserTable {
   }
 
   async #errorAt(position: number, cause: string): Promise<InputError> {
-    return new InputError(`${this.path}:${await this.#source.lineOf(position)}: ${cause}`);
+    return new InputError(`${this.path}:${await this.#source.lineOf(position)}: ${cause}${this.#source.advice ?? ""}`);
   }
 
   #indexOf({ column }: Field): number {
     const index = typeof column === "number" ? column : this.find(column);
     if (this.columns[index] === undefined) {
-      throw new InputError(`${this.path}: there is no column "${column}", only ${this.columns.join(", ")}`);
+      const cause = `there is no column "${column}", only ${this.columns.join(", ")}`;
+      throw new InputError(`${this.path}: ${cause}${this.#source.advice ?? ""}`);
     }
     if (this.#source.nested?.includes(this.columns[index])) {
       throw new InputError(`${this.path}: column "${this.columns[index]}" holds lists or records; save it as text`);
@@ -198,5 +201,9 @@ export async function openTable(database: Database, path: string, options: Table
     layouts.find(({ length }) => length === width) ??
     layouts[0] ??
     Array.from({ length: width }, (_, index) => String(index + 1));
-  return new UserTable(database, path, { ...records, header, skipped }, columns, foldSurplus);
+  const looksLikeCsv = head.some(
+    ({ fields: [first] }) => /^"/.test(first) || (width === 1 && /[,;].*[,;]/.test(first)),
+  );
+  const advice = looksLikeCsv && !isCsv(path) ? " (for commas, semicolons or quoting, name the file .csv)" : "";
+  return new UserTable(database, path, { ...records, header, skipped, advice }, columns, foldSurplus);
 }

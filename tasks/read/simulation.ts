@@ -54,7 +54,9 @@ export class Simulation {
   );
   readonly #hashtag = cached((token) => phrase(token).join(""));
   readonly #domain = cached((token) =>
-    token === 0 ? "twitter.com" : ["www", ["sample", ...phrase(token)].join("-"), suffixes[token % suffixes.length]].join(".").toLowerCase(),
+    token === 0
+      ? "twitter.com"
+      : ["www", ["sample", ...phrase(token)].join("-"), suffixes[token % suffixes.length]].join(".").toLowerCase(),
   );
 
   constructor(tweets: number, seed: number) {

@@ -96,6 +96,14 @@ test("a feature task is one query over its named inputs", async () => {
   ]);
 });
 
+test("exact sums do not depend on the order of their terms", async () => {
+  const difference = (sum) => sql`(
+    (SELECT ${sum}(x) FROM unnest([0.1, 0.2, 0.3]::DOUBLE[]) AS terms(x)) -
+    (SELECT ${sum}(x) FROM unnest([0.3, 0.2, 0.1]::DOUBLE[]) AS terms(x)))`;
+  const query = sql`SELECT 0 AS row, ${difference(sql`exact_sum`)} AS exact, ${difference(sql`sum`)} <> 0 AS differs`;
+  expect(await runFeature(query)).toEqual([{ row: 0, exact: 0, differs: 1 }]);
+});
+
 test.each([
   [sql`SELECT 1 AS x`, 'exactly one of "row" and "user"'],
   [sql`SELECT row, 1 AS x, 2 AS X FROM tweets`, 'two columns named "x"'],

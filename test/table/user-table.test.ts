@@ -37,7 +37,7 @@ test.each([
   ["commas", "t.csv", commas],
   ["a title with a comma", "t.csv.gz", gzipSync(`Counts, 2020\nname,count,share\n${commas}`)],
   ["a spreadsheet's semicolons", "t.CSV", '\ufeffTitle;;\r\n;;\r\nname;count;share\r\n"a""b";1;0.5\r\n"c;d,e";-2;\r\n'],
-  ["other and reordered columns", "t.csv", ',share,name,count\n0,0.5,"a""b",1.0\n1,,"c;d,e", -2\n'],
+  ["other and reordered columns", "t.csv", ',share,name,count\n0,0.5,"a""b",1.0\n1,,"c;d,e", -0.2E+1\n'],
 ])("%s", async (_form, name, content) => expect(await load(name, content)).toEqual(expected));
 
 test.each([
@@ -56,6 +56,7 @@ test.each([
   ["t.csv", `${commas}"a,1,1\n`, /t.csv:[23]: /],
   ["t.csv", `name,total,share\n${commas}`, 'there is no column "count", only name, total, share'],
   ["t.csv", `name,count,count\n${commas}`, 'two columns are named "count"'],
+  ["t.txt", "a,1,1\n", "t.txt:1: expected 3 fields, but the line has 1 (for commas, semicolons or quoting, name"],
   ["t.parquet", tabs, "t.parquet: "],
 ])("a fault is located (%#)", async (name, content, message) => {
   const error = await load(name, content).catch((thrown) => thrown);
