@@ -18,7 +18,7 @@ export interface ModelArgs<Settings> {
   seed: number;
   bag: number;
   /** Feature families to leave out. */
-  without: (string | string[])[];
+  without?: string[];
   /** Each is an addition to the paper's method. */
   beyond: { residuals: boolean; recency: number; reweight: boolean };
   settings: Settings;
@@ -53,12 +53,12 @@ function commonUsersOnly(rows: Rows, { fit, choose, predict, labels }: Stage): S
   return { fit: common(fit), choose: common(choose), predict: common(predict), labels };
 }
 
-function loadTable(rows: Rows, files: Columns[], { model, without, beyond }: ModelArgs<unknown>) {
+function loadTable(rows: Rows, files: Columns[], { model, without = [], beyond }: ModelArgs<unknown>) {
   const leftOut = [
     without,
     model === COMMON_USER ? [] : COMMON_USER_FAMILIES,
     beyond.residuals ? [] : "residuals",
-  ].flat(2);
+  ].flat();
   const columns = files.flatMap((file) => file.load(({ family }) => !isInFamilies(family, leftOut)));
   const keyedBy = (key: string) => columns.filter((column) => column.key === key);
   const grouped = { index: rows.read("user", "Int32Array"), groups: rows.about.users, columns: keyedBy("user") };
@@ -69,7 +69,7 @@ function loadTable(rows: Rows, files: Columns[], { model, without, beyond }: Mod
 function weigh({ fit, labels }: Stage, { fold, beyond: { recency, reweight } }: ModelArgs<unknown>) {
   const zeroWeight = reweight && fold !== "all" ? FOLDS / (FOLDS - 1) : 1;
   if (recency === 0 && zeroWeight === 1) return undefined;
-  const weights = new Float32Array(labels.length);
+  const weights = new Float32Array(labels.length).fill(1);
   for (let at = 0; at < fit.length; at++) {
     weights[fit[at]] = Math.exp(recency * (at / fit.length - 0.5)) * (labels[fit[at]] === 0 ? zeroWeight : 1);
   }

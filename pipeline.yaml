@@ -1,0 +1,475 @@
+# yaml-language-server: $schema=./pipeline.schema.json
+# Nguyen et al., "Word and Graph Embeddings for COVID-19 Retweet Prediction", CIKM AnalytiCup 2020.
+# Section numbers are the paper's.
+default: submission
+rank: { by: holdout.msle, goal: min }
+
+params:
+  data: out/sample # generated; or a folder in the competition's layout, or a file or glob in the public one
+  split: { validation: 0.1, test: 0.1 } # for the public layout: shares or dates
+  sample: { tweets: 20000, seed: 1 }
+  seed: 0
+
+  use:
+    word2vec: true
+    doc2vec: true
+    bert: true
+    biggraph: true
+    node2vec: true
+    centrality: true
+    neighbours: true
+    leafwise: true
+    symmetric: true
+    common-user: true
+    cnn: true
+    embedding: true
+    attention: true
+
+  url_words: { size: 5, vocabulary: 50000 }
+  bert:
+    name: Xenova/all-MiniLM-L6-v2 # a model on Hugging Face, exported to ONNX
+    folder: null # or a copy of one on this machine
+    max_tokens: 128
+    int8: true
+    share: 1 # of the distinct documents; the other users get missing values
+    svd: { size: 55 }
+    autoencoder: { size: 128, hidden: [], epochs: 10 }
+
+  # Each model is trained once per down-sampling fold (0 to 4, or `all` rows) and seed.
+  trees: { folds: [0, 1, 2, 3, 4], seeds: [0] }
+  nets: { folds: [0, 1], seeds: [0] }
+  leafwise:
+    trees: 5000
+    earlyStopping: 50
+    learningRate: 0.05
+    leaves: 35
+    maxDepth: 8
+    minLeafRows: 100
+    rowFraction: 0.7
+    columnFraction: 0.2
+    l2: 20
+  symmetric: &symmetric
+    trees: 5000
+    earlyStopping: 50
+    learningRate: 0.07
+    depth: 6
+    rowFraction: 0.5
+    columnFraction: 0.2
+    l2: 20
+  common-user: *symmetric
+  cnn: { kind: cnn }
+  embedding: { kind: embedding }
+  attention: { kind: attention }
+  beyond:
+    residuals: true # start from what favourites predict, and encode what is left by user and token
+    recency: 2 # the latest training row weighs e^2 times the earliest
+    reweight: true # after down-sampling, the kept zeros stand in for the dropped ones
+  ensemble:
+    fit: true # on the hold-out; otherwise the published weights
+    shrinkage: 100
+    weights: { common-user: 0.6, leafwise: 0.3, cnn: 0.05, embedding: 0.05 }
+
+profiles:
+  quick: # hand-made features and one booster
+    use:
+      word2vec: false
+      doc2vec: false
+      bert: false
+      biggraph: false
+      node2vec: false
+      centrality: false
+      symmetric: false
+      common-user: false
+      cnn: false
+      embedding: false
+      attention: false
+    trees: { folds: [all] }
+  paper: # the published settings
+    use: { neighbours: false, attention: false }
+    nets: { folds: [0, 1, 2, 3, 4] }
+    leafwise: { trees: 15000, earlyStopping: 0, learningRate: 0.2, columnFraction: 0.7, l2: 0 }
+    symmetric: &published { trees: 53000, earlyStopping: 0, learningRate: 0.03, depth: 11, rowFraction: 0.8, columnFraction: 1, l2: 3 }
+    common-user: *published
+    beyond: { residuals: false, recency: 0, reweight: false }
+    ensemble: { fit: false }
+
+tasks:
+  # 2 Data, and 3.1 to 3.3 Hand-made features
+
+  sample:
+    description: Generate made-up tweets in the competition's layout
+    module: tasks/read/sample.ts
+    outputs: out/sample
+    args:
+      tweets: ${{ params.sample.tweets }}
+      seed: ${{ params.sample.seed }}
+
+  read:
+    description: Read the tweets, and set their labels apart
+    module: tasks/read/read.ts
+    inputs:
+      data: ${{ params.data }}
+    outputs:
+      tweets: out/data/tweets.parquet
+      labels: out/data/labels.parquet
+      answers: out/data/answers.parquet
+      about: out/data/about.json
+    args:
+      split: ${{ params.split }}
+    resources: { cpus: 2, memory: 6GB }
+
+  tokens:
+    description: Number the tokens of one kind
+    matrix: { kind: [entities, mentions, hashtags, urls, domains, suffixes] }
+    module: tasks/read/tokens.ts
+    inputs: { tweets: out/data/tweets.parquet }
+    outputs:
+      tokens: out/data/tokens/${{ matrix.kind }}.parquet
+      vocabulary: out/data/vocabulary/${{ matrix.kind }}.parquet
+    args:
+      kind: ${{ matrix.kind }}
+    resources: { memory: 3GB }
+
+  user:
+    description: 3.1.1 Statistics of each user
+    module: tasks/features/user.ts
+    inputs: { tweets: out/data/tweets.parquet }
+    outputs: out/features/user.parquet
+    resources: { memory: 4GB }
+
+  activity:
+    description: 3.1.1 Tweets in the same month, day and hour
+    module: tasks/features/activity.ts
+    inputs: { tweets: out/data/tweets.parquet }
+    outputs: out/features/activity.parquet
+    resources: { memory: 3GB }
+
+  variety:
+    description: 3.1.2 Distinct tokens of each user
+    module: tasks/features/variety.ts
+    inputs:
+      tweets: out/data/tweets.parquet
+      hashtags: out/data/tokens/hashtags.parquet
+      mentions: out/data/tokens/mentions.parquet
+      entities: out/data/tokens/entities.parquet
+      urls: out/data/tokens/urls.parquet
+      domains: out/data/tokens/domains.parquet
+    outputs: out/features/variety.parquet
+    resources: { memory: 2GB }
+
+  tags:
+    description: 3.1.2 How common the hashtags, mentions and entities are
+    module: tasks/features/tags.ts
+    inputs:
+      hashtags: out/data/tokens/hashtags.parquet
+      mentions: out/data/tokens/mentions.parquet
+      entities: out/data/tokens/entities.parquet
+    outputs: out/features/tags.parquet
+    resources: { memory: 3GB }
+
+  urls:
+    description: 3.1.4 URLs, domains and suffixes
+    module: tasks/features/urls.ts
+    inputs:
+      tweets: out/data/tweets.parquet
+      urls: out/data/tokens/urls.parquet
+      domains: out/data/tokens/domains.parquet
+      suffixes: out/data/tokens/suffixes.parquet
+      domain_names: out/data/vocabulary/domains.parquet
+    outputs: out/features/urls.parquet
+    resources: { memory: 3GB }
+
+  url-words:
+    description: 3.1.4 Words in URLs, reduced by SVD
+    module: tasks/features/url-words.ts
+    inputs: { tokens: out/data/tokens/urls.parquet, vocabulary: out/data/vocabulary/urls.parquet }
+    outputs: out/features/url-words.parquet
+    args:
+      size: ${{ params.url_words.size }}
+      vocabulary: ${{ params.url_words.vocabulary }}
+      seed: ${{ params.seed }}
+    resources: { memory: 3GB }
+
+  tweet:
+    description: 3.2 The tweet's counts, time and codes, and 3.1.5 its sentiment
+    module: tasks/features/tweet.ts
+    inputs:
+      tweets: out/data/tweets.parquet
+      hashtags: out/data/tokens/hashtags.parquet
+      mentions: out/data/tokens/mentions.parquet
+      entities: out/data/tokens/entities.parquet
+      urls: out/data/tokens/urls.parquet
+    outputs: out/features/tweet.parquet
+    resources: { memory: 4GB }
+
+  trends:
+    description: 3.3 Daily trends of one kind of token
+    matrix: { kind: [hashtags, mentions, entities] }
+    module: tasks/features/trends.ts
+    inputs:
+      tweets: out/data/tweets.parquet
+      tokens: out/data/tokens/${{ matrix.kind }}.parquet
+    outputs: out/features/trends-${{ matrix.kind }}.parquet
+    args:
+      kind: ${{ matrix.kind }}
+    resources: { memory: 4GB }
+
+  neighbours:
+    description: A tweet against its author's other tweets
+    if: ${{ params.use.neighbours }}
+    module: tasks/features/neighbours.ts
+    inputs: { tweets: out/data/tweets.parquet }
+    outputs: out/features/neighbours.parquet
+    resources: { memory: 4GB }
+
+  moving-averages:
+    description: 4.3 Followers and friends over the author's last tweets
+    module: tasks/features/moving-averages.ts
+    inputs: { tweets: out/data/tweets.parquet }
+    outputs: out/features/moving-averages.parquet
+    resources: { memory: 4GB }
+
+  bert-model:
+    description: Fetch BERT's weights and tokenizer
+    if: ${{ params.use.bert }}
+    module: tasks/embeddings/bert-model.ts
+    inputs:
+      folder: ${{ params.bert.folder }}
+    outputs: out/bert/model
+    args:
+      name: ${{ params.bert.name }}
+
+  bert:
+    description: 3.1.3 BERT over each user's entities
+    if: ${{ params.use.bert }}
+    module: tasks/embeddings/bert.ts
+    inputs:
+      model: out/bert/model
+      tokens: out/data/tokens/entities.parquet
+      vocabulary: out/data/vocabulary/entities.parquet
+    outputs: { vectors: out/bert/vectors.npy, users: out/bert/users.parquet }
+    args:
+      maxTokens: ${{ params.bert.max_tokens }}
+      int8: ${{ params.bert.int8 }}
+      share: ${{ params.bert.share }}
+      seed: ${{ params.seed }}
+    resources: { memory: 4GB }
+
+  bert-svd:
+    description: 3.1.3 BERT's vectors, reduced by SVD
+    if: ${{ params.use.bert }}
+    module: tasks/embeddings/bert-svd.ts
+    inputs: { vectors: out/bert/vectors.npy, users: out/bert/users.parquet }
+    outputs: out/features/bert-svd.parquet
+    args:
+      size: ${{ params.bert.svd.size }}
+      seed: ${{ params.seed }}
+    resources: { memory: 2GB }
+
+  bert-autoencoder:
+    description: 3.1.3 BERT's vectors, reduced by an autoencoder
+    if: ${{ params.use.bert }}
+    module: tasks/embeddings/bert-autoencoder.ts
+    inputs: { vectors: out/bert/vectors.npy, users: out/bert/users.parquet }
+    outputs: out/features/bert-autoencoder.parquet
+    args:
+      size: ${{ params.bert.autoencoder.size }}
+      hidden: ${{ params.bert.autoencoder.hidden }}
+      epochs: ${{ params.bert.autoencoder.epochs }}
+      seed: ${{ params.seed }}
+    resources: { memory: 4GB }
+
+  feature-tables:
+    description: Every feature file; list a task here to bring it to every model
+    needs:
+      - user
+      - activity
+      - variety
+      - tags
+      - urls
+      - url-words
+      - tweet
+      - trends
+      - neighbours
+      - moving-averages
+      - bert-svd
+      - bert-autoencoder
+
+  features:
+    description: The reading and every feature
+    needs: [read, tokens, bert-model, bert, feature-tables]
+
+  # 4 Models. Stage one (tune) fits on the first 80% of the training rows in time;
+  # stage two (refit) fits on them all, with stage one's choices frozen.
+
+  rows:
+    description: Gather each tweet's label, author and tokens
+    module: tasks/models/rows.ts
+    inputs:
+      tweets: out/data/tweets.parquet
+      labels: out/data/labels.parquet
+      tokens: ${{ tasks.tokens.outputs.tokens }}
+    outputs: out/models/rows.bin
+    resources: { memory: 3GB }
+
+  bins:
+    description: Bin every feature, once for all models
+    module: tasks/models/bins.ts
+    inputs:
+      rows: out/models/rows.bin
+      features: ${{ tasks.feature-tables.outputs }}
+    outputs: out/models/bins.bin
+    resources: { memory: 2GB }
+
+  encodings:
+    description: Encode users and tokens by their labels, out of fold
+    matrix: { stage: [tune, refit] }
+    module: tasks/models/encodings.ts
+    inputs: out/models/rows.bin
+    outputs: out/models/${{ matrix.stage }}/encodings.bin
+    args:
+      stage: ${{ matrix.stage }}
+    resources: { memory: 4GB }
+
+  trees: &trees
+    description: 4.1, 4.3, 4.4 Boosted trees, stopped early on the hold-out
+    matrix:
+      model: [leafwise, symmetric, common-user]
+      fold: ${{ params.trees.folds }}
+      seed: ${{ params.trees.seeds }}
+    if: ${{ params.use.${{ matrix.model }} }}
+    module: tasks/models/trees.ts
+    inputs: &tune
+      rows: out/models/rows.bin
+      bins: out/models/bins.bin
+      encodings: out/models/tune/encodings.bin
+    outputs: out/models/tune/${{ matrix.model }}-${{ matrix.fold }}-${{ matrix.seed }}.bin
+    args: &model
+      model: ${{ matrix.model }}
+      settings: ${{ params.${{ matrix.model }} }}
+      fold: ${{ matrix.fold }}
+      bag: ${{ matrix.seed }}
+      seed: ${{ params.seed }}
+      beyond: ${{ params.beyond }}
+    resources: { cpus: 4, memory: 12GB }
+
+  nets: &nets
+    <<: *trees
+    description: 4.2, 4.4 Neural nets, stopped early on the hold-out
+    matrix:
+      model: [cnn, embedding, attention]
+      fold: ${{ params.nets.folds }}
+      seed: ${{ params.nets.seeds }}
+    module: tasks/models/nets.ts
+    resources: { memory: 6GB }
+
+  models:
+    description: Every model of stage one
+    needs: [trees, nets]
+
+  holdout:
+    description: 4.5 Weigh the models, and score them on the hold-out
+    module: tasks/evaluate/holdout.ts
+    inputs:
+      rows: out/models/rows.bin
+      about: out/data/about.json
+      models: ${{ tasks.models.outputs }}
+    outputs: { scores: out/holdout/scores.json, figures: out/holdout/figures.json }
+    figures: out/holdout/figures.json
+    args: ${{ params.ensemble }}
+
+  refit-trees:
+    <<: *trees
+    description: The same trees, on all training rows
+    inputs: &refit
+      <<: *tune
+      encodings: out/models/refit/encodings.bin
+      tuned: ${{ tasks.trees[model=${{ matrix.model }}].outputs }}
+    outputs: &refitted out/models/refit/${{ matrix.model }}-${{ matrix.fold }}-${{ matrix.seed }}.bin
+
+  refit-nets:
+    <<: *nets
+    description: The same nets, on all training rows
+    inputs:
+      <<: *refit
+      tuned: ${{ tasks.nets[model=${{ matrix.model }}].outputs }}
+    outputs: *refitted
+
+  refits:
+    description: Every model of stage two
+    needs: [refit-trees, refit-nets]
+
+  submission:
+    description: Blend, round and write the competition's files
+    module: tasks/evaluate/submission.ts
+    inputs:
+      rows: out/models/rows.bin
+      about: out/data/about.json
+      answers: out/data/answers.parquet
+      holdout: out/holdout/scores.json
+      models: ${{ tasks.refits.outputs }}
+    outputs:
+      validation: out/submission/validation.predict
+      test: out/submission/test.predict
+      zip: out/submission/submission.zip
+      metrics: out/metrics.json
+    metrics: out/metrics.json
+
+  # 5 Experiments
+
+  whole-trees:
+    <<: *trees
+    description: The trees without down-sampling
+    matrix: { model: [leafwise, symmetric, common-user], fold: [all], seed: [0] }
+    outputs: out/ablation/whole/${{ matrix.model }}.bin
+
+  whole-nets:
+    <<: *nets
+    description: The nets without down-sampling
+    matrix: { model: [cnn, embedding, attention], fold: [all], seed: [0] }
+    outputs: out/ablation/whole/${{ matrix.model }}.bin
+
+  without:
+    <<: *trees
+    description: Symmetric trees without some feature families
+    matrix:
+      model: [symmetric]
+      part:
+        - { name: no-graph, families: [biggraph, node2vec, centrality] }
+        - { name: uh-only, families: [biggraph-ue, node2vec-ue, centrality-ue, biggraph-cg, node2vec-cg, centrality-cg] }
+        - { name: ue-only, families: [biggraph-uh, node2vec-uh, centrality-uh, biggraph-cg, node2vec-cg, centrality-cg] }
+        - { name: no-word2vec-or-doc2vec, families: [word2vec, doc2vec] }
+        - { name: no-bert, families: [bert] }
+        - { name: no-trends, families: [trends] }
+        - { name: no-neighbours, families: [neighbours] }
+        - { name: no-residual-encodings, families: [residuals] }
+    outputs: out/ablation/without/${{ matrix.part.name }}.bin
+    args:
+      <<: *model
+      fold: all
+      bag: 0
+      without: ${{ matrix.part.families }}
+
+  ablation:
+    description: 5.2 Tables 1 to 3, on the hold-out
+    module: tasks/evaluate/ablation.ts
+    inputs:
+      rows: out/models/rows.bin
+      about: out/data/about.json
+      folds: ${{ tasks.models.outputs }}
+      whole: ["${{ tasks.whole-trees.outputs }}", "${{ tasks.whole-nets.outputs }}"]
+      without: ${{ tasks.without.outputs }}
+    outputs: { tables: out/ablation/tables.md, figures: out/ablation/figures.json }
+    figures: out/ablation/figures.json
+    args: ${{ params.ensemble }}
+
+  analysis:
+    description: The data of Figure 1
+    module: tasks/evaluate/analysis.ts
+    inputs: { tweets: out/data/tweets.parquet, labels: out/data/labels.parquet, about: out/data/about.json }
+    outputs:
+      month: out/analysis/by-month.csv
+      hour: out/analysis/by-hour.csv
+      mentions: out/analysis/by-mentions.csv
+      figures: out/analysis/figures.json
+    figures: out/analysis/figures.json
