@@ -16,7 +16,7 @@ const SPLITS = [
   { name: "test", firstDay: 214, days: 61, popular: 0.0199 },
 ] as const;
 /** Of each kind of event, the median post's count in its first hour. */
-const RATES = [0.012, 0.33, 0.62, 0.075];
+const RATES = [0.022, 0.43, 0.88, 0.1];
 /** Two more than the features may use. */
 const HOURS = 12;
 const MAX_POSTS = 5_000_000;
