@@ -66,6 +66,8 @@ export async function withDatabase<Result>(
     threads: String(Math.max(1, Math.floor(cpus))),
     memory_limit: memory,
     temp_directory: join(scratch, "duckdb"),
+    // The system already caches local files.
+    enable_external_file_cache: "false",
     autoinstall_known_extensions: "false",
     autoload_known_extensions: "false",
   };

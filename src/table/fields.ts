@@ -7,7 +7,7 @@ export interface Field {
   /** Completes the message "…, which is not ". */
   expected: string;
   /** From the cell's text, without surrounding spaces, to its value, or to NULL if it is unreadable. */
-  parse(cell: Sql): Sql;
+  parse(cell: Sql, delimiter?: string): Sql;
   /** An empty cell is then NULL instead of an error. */
   optional?: boolean;
 }
@@ -32,11 +32,15 @@ export function wholeNumber(column: Field["column"]): Field {
   };
 }
 
+/** A file has semicolons because its commas are decimal marks. */
 export function decimal(column: Field["column"]): Field {
   return {
     column,
     expected: "a number",
-    parse: (cell) => sql`if(isfinite(try_cast(${cell} AS DOUBLE)), try_cast(${cell} AS DOUBLE), NULL)`,
+    parse(cell, delimiter) {
+      const value = sql`try_cast(${delimiter === ";" ? sql`replace(${cell}, ',', '.')` : cell} AS DOUBLE)`;
+      return sql`if(isfinite(${value}), ${value}, NULL)`;
+    },
   };
 }
 

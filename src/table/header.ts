@@ -9,12 +9,14 @@ export interface Shape {
 }
 
 const isNumber = (cell: string) => /^'?[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?'?$/i.test(cell);
-const filled = (record: string[]) => record.filter((cell) => cell !== "");
+const filled = (record: string[]) => record.filter((cell) => !/^(|NA|NaN|null|NULL|\?)$/.test(cell));
 
 /** A header has words where the rows below it have numbers, or numbers its columns from 0 as pandas does. */
 function isHeader(record: string[], below: string[][]): boolean {
   if (record.length > 2 && record.every((cell, index) => cell === String(index))) return true;
-  const aboveNumbers = record.filter((_, column) => {
+  const aboveNumbers = record.filter((cell, column) => {
+    // pandas leaves its index unnamed.
+    if (column === 0 && cell === "") return false;
     const cells = filled(below.map((other) => other[column] ?? ""));
     return 2 * cells.filter(isNumber).length > cells.length;
   });

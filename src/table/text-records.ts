@@ -11,6 +11,7 @@ import { exactPath, identifier, joinSql, type Sql, sql } from "./sql.ts";
 export interface Records {
   /** Selects `fields`, a list of texts, in the file's order. */
   query: Sql;
+  delimiter?: string;
   /** The line that a record, counted from 0, begins on. */
   lineOf(record: number): Promise<number>;
 }
@@ -94,7 +95,7 @@ async function csvRecords(database: Database, path: string, file: string, expect
     const line = await lineAfter(sql`${Math.max(0, read - 1)}`);
     throw new InputError(`${path}:${line}: a quote that opens on this line or the next is never closed`);
   }
-  return { query, lineOf: (record) => lineAfter(linesBefore(record)) };
+  return { query, delimiter, lineOf: (record) => lineAfter(linesBefore(record)) };
 }
 
 export const isCsv = (path: string) => /\.csv(\.gz)?$/i.test(path);

@@ -154,7 +154,9 @@ export class UserTable {
       // trim() is slow, and seldom needed.
       return sql`if(prefix(${cell}, ' ') OR suffix(${cell}, ' '), trim(${cell}, ' '), ${cell}) AS cell_${index}`;
     });
-    const values = fields.map((field, index) => sql`${field.parse(sql`cell_${index}`)} AS value_${index}`);
+    const values = fields.map(
+      (field, index) => sql`${field.parse(sql`cell_${index}`, this.#source.delimiter)} AS value_${index}`,
+    );
     const faults = fields.map((field, index) => {
       const column = `column "${this.columns[this.#indexOf(field)]}"`;
       return sql`WHEN value_${index} IS NULL AND ${field.optional ? sql`cell_${index} <> ''` : true} THEN ${column} ||

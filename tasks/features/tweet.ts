@@ -4,7 +4,8 @@ import { identifier, joinSql, sql } from "retweet-dag/table/sql";
 
 const kinds = ["hashtags", "mentions", "entities", "urls"];
 
-// A list's code is that of its commonest token, and 0 when it is empty.
+// A list's code is that of its commonest token, and 0 when it is empty. Codes are plain numbers, in order of
+// frequency: as categories they overfit.
 const summaries = kinds.map(
   (kind) => sql`
     LEFT JOIN (SELECT row, count(*) AS count, min(token) + 1 AS code FROM ${identifier(kind)} GROUP BY row)
@@ -13,7 +14,7 @@ const summaries = kinds.map(
 const countsAndCodes = kinds.map(
   (kind) => sql`
     coalesce(${identifier(`of_${kind}`)}.count, 0) AS ${identifier(`${kind}_count`)},
-    coalesce(${identifier(`of_${kind}`)}.code, 0) AS ${identifier(`${kind}_cat`)}`,
+    coalesce(${identifier(`of_${kind}`)}.code, 0) AS ${identifier(`${kind}_code`)}`,
 );
 
 export default featureTask(sql`
@@ -22,6 +23,6 @@ export default featureTask(sql`
     followers::DOUBLE * positive AS followers_positive, followers::DOUBLE * negative AS followers_negative,
     friends::DOUBLE * positive AS friends_positive, friends::DOUBLE * negative AS friends_negative,
     hour(time) + minute(time) / 60 AS time_of_day,
-    hour(time) AS hour_cat, isodow(time) - 1 AS weekday_cat, month(time) - 1 AS month_cat,
-    user AS user_cat, ${joinSql(countsAndCodes)}
+    hour(time) AS hour, isodow(time) - 1 AS weekday_cat, month(time) AS month,
+    user AS user_code, ${joinSql(countsAndCodes)}
   FROM tweets ${joinSql(summaries, sql``)}`);

@@ -36,7 +36,7 @@ test.each([
   ["gzip in two members", "t.tsv.gz", Buffer.concat([gzipSync(tabs.slice(0, 5)), gzipSync(tabs.slice(5))])],
   ["commas", "t.csv", commas],
   ["a title with a comma", "t.csv.gz", gzipSync(`Counts, 2020\nname,count,share\n${commas}`)],
-  ["a spreadsheet's semicolons", "t.CSV", '\ufeffTitle;;\r\n;;\r\nname;count;share\r\n"a""b";1;0.5\r\n"c;d,e";-2;\r\n'],
+  ["a spreadsheet's semicolons", "t.CSV", '\ufeffTitle;;\r\n;;\r\nname;count;share\r\n"a""b";1;0,5\r\n"c;d,e";-2;\r\n'],
   ["other and reordered columns", "t.csv", ',share,name,count\n0,0.5,"a""b",1.0\n1,,"c;d,e", -0.2E+1\n'],
 ])("%s", async (_form, name, content) => expect(await load(name, content)).toEqual(expected));
 
@@ -77,6 +77,18 @@ test("any quoted text is read back, row for row", () => {
   );
   return fc.assert(readsBack, { seed: 1, numRuns: 15 });
 });
+
+test.each([
+  [",name,paid\n0,ann,yes\n1,bob,no\n", ["", "name", "paid"]],
+  ["name,2019,size,age\nann,1,NA,3\nbob,2,NA,4\ncy,3,1,5\n", ["name", "2019", "size", "age"]],
+  ["0,1,2\n5,6,7\n", ["0", "1", "2"]],
+  ["red,NA,yes\nblue,3,no\nred,4,no\n", ["1", "2", "3"]],
+])("a header is told from data without knowing its names (%#)", (content, columns) =>
+  inDatabase(async (database, folder) => {
+    writeFileSync(join(folder, "t.csv"), content);
+    expect((await openTable(database, join(folder, "t.csv"))).columns).toEqual(columns);
+  }),
+);
 
 test("times are read in UTC, or refused if they could mean two things", () =>
   inDatabase(async (database) => {
