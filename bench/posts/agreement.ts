@@ -6,21 +6,8 @@ import { takeExamples } from "retweet-dag/ml/matrix";
 import { mean } from "../../examples/popular-posts/tasks/figures.ts";
 import { fitClassifier, scoresByStage } from "../../examples/popular-posts/tasks/learning/classifiers.ts";
 import { resample } from "../../examples/popular-posts/tasks/learning/resamplers.ts";
+import { FITS, GRID } from "./grid.ts";
 import { askPeer, forPython, realTable, type TableName } from "./peer.ts";
-
-export const GRID = {
-  resamplers: ["passthrough", "SMOTE", "NearMiss"],
-  trees: [90, 100, 110, 120],
-  depths: [1, 2, 3],
-  rates: [0.025, 0.05, 0.1],
-};
-
-export const FITS: { classifier: string; depth: number; rate?: number }[] = [
-  ...GRID.depths.map((depth) => ({ classifier: "AdaBoostClassifier", depth })),
-  ...["GradientBoostingClassifier", "XGBClassifier"].flatMap((classifier) =>
-    GRID.rates.map((rate) => ({ classifier, depth: 3, rate })),
-  ),
-];
 
 /** Our cross-validated F1 less the peer's, by the cell's name. */
 export function differences(name: TableName, resampler: string, fits = FITS): Map<string, number> {

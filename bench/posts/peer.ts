@@ -6,19 +6,26 @@ import type { Examples } from "retweet-dag/ml/matrix";
 import { realData, workFolder } from "../measure.ts";
 import { python } from "../python.ts";
 
+/** `params` are what the pipeline needs to read the table. */
 export const TABLES = {
-  "facebook-comments": { header: true, isPositive: (label: string) => Number(label) >= 75 },
-  mammography: { header: false, isPositive: (label: string) => label === "'1'" },
+  "facebook-comments": {
+    headerLines: 1,
+    params: { label: "output", threshold: 75 },
+    isPositive: (label: string) => Number(label) >= 75,
+  },
+  mammography: { headerLines: 0, params: { label: 7, positive: 1 }, isPositive: (label: string) => label === "'1'" },
 };
 export type TableName = keyof typeof TABLES;
 
 export const tablePath = (name: TableName) => realData(`imbalanced/${name}.csv`);
 
+export const tableLines = (name: TableName) => readFileSync(tablePath(name), "utf8").trim().split(/\r?\n/);
+
 /** Both tables are plain, with the label last. */
 export function realTable(name: TableName): Examples {
-  const { header, isPositive } = TABLES[name];
-  const lines = readFileSync(tablePath(name), "utf8").trim().split(/\r?\n/);
-  const rows = lines.slice(header ? 1 : 0).map((line) => line.split(","));
+  const { headerLines, isPositive } = TABLES[name];
+  const lines = tableLines(name);
+  const rows = lines.slice(headerLines).map((line) => line.split(","));
   const labels = Uint8Array.from(rows, (row) => Number(isPositive(row.pop() ?? "")));
   return { labels, features: { rows: rows.length, columns: rows[0].length, values: Float64Array.from(rows.flat()) } };
 }

@@ -1,5 +1,5 @@
 // The popular-post learners beside scikit-learn 1.5, imbalanced-learn and XGBoost, on both real tables.
-// A part of the grid runs here; `npm run bench -- posts/agreement` compares all of it.
+// A part of the grid runs here; bench/posts/quality.ts compares all of it.
 import { classificationReport, confusion, METRICS, metrics } from "retweet-dag/ml/classification";
 import { stratifiedFolds } from "retweet-dag/ml/folds";
 import { fitLogistic, linearScores } from "retweet-dag/ml/logistic";
@@ -49,7 +49,7 @@ describe.each(["mammography", "facebook-comments"])("on %s", (name) => {
     const counts = confusion(table.labels, logOdds);
     for (const metric of METRICS) expect(metrics(counts)[metric]).toBeCloseTo(theirs[metric], 9);
     for (const { class: line, precision, recall, f1_score, support } of classificationReport(counts)) {
-      const near = (value) => expect.closeTo(value, 9);
+      const near = (value) => expect.closeTo(value ?? Number.NaN, 9);
       const whole = { precision: near(precision), recall: near(recall), "f1-score": near(f1_score), support };
       expect(report[line]).toEqual(line === "accuracy" ? near(f1_score) : whole);
     }
