@@ -11,6 +11,8 @@ export const EVENTS = ["post_shared", "post_comment_created", "post_liked", "pos
 export const LIKES = "like_count_36_hour";
 export const POPULAR = 1000;
 const HOURS = 10;
+/** With this many posts and events, some belong together. */
+const ENOUGH_TO_MATCH = 100;
 const KEY_AND_TIME = ["post_key", "created_at_hour"];
 
 type Split = "train" | "test";
@@ -43,6 +45,15 @@ async function loadPosts(database: Database, source: Source, split: Split): Prom
   const [repeat] = await database.rows<{ key: string; record: number }>(sql`
     SELECT key, max(record) AS record FROM posts GROUP BY key HAVING count(*) > 1 ORDER BY record LIMIT 1`);
   if (repeat) throw await table.error(repeat.record, `the post_key "${repeat.key}" is also on an earlier row`);
+}
+
+/** Keys written in two ways, such as 12 and 12.0, would otherwise pass for posts to which nothing happened. */
+async function checkKeys(database: Database, events: Source): Promise<void> {
+  const table = identifier(events.name);
+  const [{ key }] = await database.rows<{ key: string | null }>(sql`
+    SELECT CASE WHEN least((SELECT count(*) FROM posts), (SELECT count(*) FROM ${table})) >= ${ENOUGH_TO_MATCH}
+      AND NOT EXISTS (FROM ${table} JOIN posts USING (key)) THEN (SELECT min(key) FROM ${table}) END AS key`);
+  if (key !== null) throw new InputError(`${events.place}: no post_key, such as "${key}", is in the table of posts`);
 }
 
 function featuresOf({ sequence, circular }: Settings): Map<string, Sql> {
@@ -83,6 +94,8 @@ export async function loadDcard(
     await database.run(sql`
       INSERT INTO early SELECT posts.record, ${kind}, date_diff('hour', posted, events.at) AS age, count
       FROM ${identifier(source.name)} AS events JOIN posts USING (key) WHERE age BETWEEN 0 AND ${HOURS - 1}`);
+    const found = await database.rows(sql`FROM early WHERE kind = ${kind} LIMIT 1`);
+    if (found.length === 0) await checkKeys(database, source);
   }
 
   const features = featuresOf(settings);
