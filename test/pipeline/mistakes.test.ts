@@ -12,6 +12,8 @@ test.each([
   ["tasks: [a]", '1:8: "tasks" must be a map'],
   ["tasks: {}\nremote: { url: x, readnoly: true }", '2:19: unknown key "readnoly". Did you mean "readonly"?'],
   ["tasks: {}\n---\ntasks: {}", "3:1: a second YAML document"],
+  ["default:\u00a0a\ntasks: {}", "1:9: invalid YAML: there is a no-break space"],
+  ["tasks:\n\u00a0\u00a0a: {}", "2:1: invalid YAML: there is a no-break space"],
   ["tasks:\n\ta: {}", "2:1: invalid YAML: Tabs"],
   ["default: b\ntasks: { a: {} }", '1:10: unknown task "b". The choices are a.'],
   [

@@ -7,6 +7,9 @@ import { didYouMean } from "./suggest.ts";
 import { asMap, fail, flatten, isEmpty, list, mapping, type Scalar, type Source, scalar, type Tree } from "./tree.ts";
 
 const QUOTE_LOOKUPS = 'Inside [ ] or { }, YAML needs quotes around a lookup: ["${{ params.name }}"].';
+/** Text copied from a web page has these, and YAML takes them for letters. */
+const FALSE_SPACE = /\u00a0(?<=(?:^ *-?|:)\u00a0)/m;
+const NO_BREAK_SPACE = "invalid YAML: there is a no-break space (U+00A0) here. Replace it with an ordinary space.";
 
 export function readYaml(file: string): Tree {
   const lines = new LineCounter();
@@ -34,6 +37,8 @@ export function parseYaml(source: Source, lineCounter?: LineCounter): Tree {
   const options = { lineCounter, schema: "core", uniqueKeys: false, prettyErrors: false, resolveKnownTags: false };
   const trees = parseAllDocuments(source.text, options).map((document) => {
     const [problem] = [...document.errors, ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED")];
+    const falseSpace = problem ? source.text.search(FALSE_SPACE) : -1;
+    if (falseSpace >= 0) fail({ source, offset: falseSpace }, NO_BREAK_SPACE);
     if (problem) fail({ source, offset: problem.pos[0] }, explain(problem.message, source.text, problem.pos[0]));
     return new Converter(source).convert(document.contents, 0, 0);
   });
@@ -85,6 +90,7 @@ class Converter {
     for (const pair of node.items) {
       const key = this.convert(pair.key, node.range[0], depth);
       if (key.kind !== "scalar") fail(key, "a key must be a name. A lookup is written ${{ params.name }}.");
+      if (FALSE_SPACE.test(key.text)) fail(key, NO_BREAK_SPACE);
       if (ownKeys.has(key.text)) fail(key, `the key "${key.text}" appears twice.`);
       const value = this.convert(pair.value, key.offset, depth);
       if (key.text !== "<<") {
