@@ -1,6 +1,6 @@
 // Reduces vectors with a net that learns to rebuild them from a narrow code.
 import type { InputLayer } from "./nets/layer.ts";
-import { buildNet, type Net } from "./nets/net.ts";
+import { buildNet } from "./nets/net.ts";
 import { Parameters } from "./nets/parameters.ts";
 import { type CurvePoint, type Supervision, train } from "./nets/train.ts";
 
@@ -10,15 +10,20 @@ export interface Vectors {
   values: Float32Array;
 }
 
-export interface AutoencoderOptions extends Supervision {
+export const AUTOENCODER_DEFAULTS = {
+  /** The widths of ReLU layers before the code, mirrored after it. */
+  hidden: [] as number[],
+  epochs: 10,
+  rate: 0.004,
+  batchSize: 256,
+  /** Like the seed, it is part of what decides the bytes. */
+  threads: 1,
+};
+
+export interface AutoencoderOptions extends Partial<typeof AUTOENCODER_DEFAULTS>, Supervision {
   /** The code's width. */
   size: number;
   seed: number;
-  /** The widths of ReLU layers before the code, mirrored after it. None by default. */
-  hidden?: number[];
-  epochs?: number;
-  rate?: number;
-  batchSize?: number;
 }
 
 export interface Autoencoder {
@@ -71,15 +76,16 @@ class ScaledRows implements InputLayer {
 
 /** The untrained net, and its input layer. */
 export async function buildAutoencoder(vectors: Vectors, options: AutoencoderOptions) {
-  const { size, seed, hidden = [], batchSize = 256 } = options;
-  if (![size, ...hidden, batchSize].every((value) => Number.isInteger(value) && value > 0)) {
-    throw new RangeError("an autoencoder's size, hidden widths and batch size must be whole numbers above 0");
+  const { size, seed, hidden, batchSize, threads, epochs } = { ...AUTOENCODER_DEFAULTS, ...options };
+  if (![size, ...hidden, batchSize, epochs].every((value) => Number.isInteger(value) && value > 0)) {
+    throw new RangeError("an autoencoder's size, hidden widths, batch size and epochs must be whole numbers above 0");
   }
   const input = new ScaledRows(vectors, batchSize);
   const outer = hidden.map((width) => ({ width, activation: "Relu" as const }));
-  const net: Net = await buildNet({
+  const net = await buildNet({
     parameters: new Parameters(seed),
     batchSize,
+    threads,
     inputs: [input],
     layers: [...outer, { width: size, activation: "Tanh" }, ...outer.toReversed(), { width: vectors.width }],
     targets: { values: input.output, weights: new Float32Array(batchSize).fill(1) },
@@ -89,7 +95,7 @@ export async function buildAutoencoder(vectors: Vectors, options: AutoencoderOpt
 
 export async function trainAutoencoder(vectors: Vectors, options: AutoencoderOptions): Promise<Autoencoder> {
   const { width } = vectors;
-  const { hidden = [], epochs = 10, rate = 0.004 } = options;
+  const { hidden, epochs, rate } = { ...AUTOENCODER_DEFAULTS, ...options };
   const { net, input } = await buildAutoencoder(vectors, options);
   const rowsOf = (values: Float32Array) => new Int32Array(values.length / width).map((_, row) => row);
   const steps = { rate, tableRate: 0, weightDecay: 0, rateDecay: 0.1 ** (1 / epochs) };

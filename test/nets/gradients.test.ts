@@ -3,7 +3,7 @@ import { Parameters } from "retweet-dag/ml/nets/parameters";
 import { buildRegressor, netSettings } from "retweet-dag/ml/nets/regressor";
 import { Random } from "retweet-dag/ml/random";
 import { expect, test } from "vitest";
-import { plantedData, plantedVectors, range } from "./planted.ts";
+import { plantedData, plantedVectors, range } from "../../bench/nets/planted.ts";
 
 /** Compares every weight's gradient with central differences of the loss. */
 async function checkGradients(net, parameterCount) {

@@ -1,7 +1,7 @@
 import { trainAutoencoder } from "retweet-dag/ml/autoencoder";
 import { trainNet } from "retweet-dag/ml/nets/regressor";
 import { describe, expect, test } from "vitest";
-import { meanSquaredError, NOISE_VARIANCE, plantedData, plantedVectors, range } from "./planted.ts";
+import { meanSquaredError, plantedData, plantedVectors, range } from "../../bench/nets/planted.ts";
 
 const data = plantedData();
 const later = range(3000, 4000);
@@ -13,11 +13,13 @@ const small = {
   filters: 8,
   rate: 0.01,
   tableRate: 0.01,
+  codeDropout: 0.1,
+  minCount: 5,
 };
 const errorOf = async (net) => meanSquaredError(await net.predict(later), data.labels.subarray(3000));
 
 test.each(["embedding", "attention"])("the %s net finds every planted effect", async (kind) => {
-  expect(await errorOf(await trainNet(data, { ...small, kind, epochs: 6 }))).toBeLessThan(NOISE_VARIANCE + 0.04);
+  expect(await errorOf(await trainNet(data, { ...small, kind, epochs: 6 }))).toBeLessThan(0.05);
 });
 
 test("the CNN finds a peak at any position of a block", async () => {

@@ -1,7 +1,7 @@
 // Dense layers and the squared error, forward and backward, as one graph on onnxruntime.
-import type { InferenceSession, Tensor } from "onnxruntime-node";
+import type { Tensor } from "onnxruntime-node";
 import { type Batch, type InputLayer, weightsFor } from "./layer.ts";
-import { Graph, openSession, runtime } from "./onnx.ts";
+import { FLOAT, Graph, openSession, runtime } from "./onnx.ts";
 import type { Parameter, Parameters } from "./parameters.ts";
 
 export interface DenseLayer {
@@ -40,8 +40,8 @@ class Program extends Graph {
     return name;
   }
 
-  async compile(result: string): Promise<(batch: Batch) => Promise<Float32Array>> {
-    const session: InferenceSession = await openSession(this.encode([result, ...this.gradients.keys()]));
+  async compile(result: string, threads: number): Promise<(batch: Batch) => Promise<Float32Array>> {
+    const session = await openSession(this.encode([result, ...this.gradients.keys()]), threads);
     const tensors = Object.fromEntries(this.#feeds.map(({ name, tensor }) => [name, tensor]));
     return async (batch) => {
       for (const { tensor, read } of this.#feeds) (tensor.data as Float32Array).set(read(batch));
@@ -53,16 +53,18 @@ class Program extends Graph {
 }
 
 export class DenseStack {
-  readonly layers: Layer[];
+  readonly #layers: Layer[];
   readonly #parameters: Parameters;
   readonly #inputs: InputLayer[];
   readonly #rows: number;
+  readonly #threads: number;
 
-  constructor(parameters: Parameters, inputs: InputLayer[], layers: DenseLayer[], rows: number) {
+  constructor(parameters: Parameters, inputs: InputLayer[], layers: DenseLayer[], rows: number, threads: number) {
+    this.#threads = threads;
     this.#parameters = parameters;
     this.#inputs = inputs;
     this.#rows = rows;
-    this.layers = layers.map((layer, depth) => {
+    this.#layers = layers.map((layer, depth) => {
       const sources = depth === 0 ? inputs : [layers[depth - 1]];
       const spread = 1 / Math.sqrt(sources.reduce((sum, { width }) => sum + width, 0));
       return {
@@ -77,7 +79,7 @@ export class DenseStack {
   /** Returns a function that gives the output of the first `depth` layers: [rows × width]. */
   compilePrediction(depth: number): Promise<(batch: Batch) => Promise<Float32Array>> {
     const program = new Program();
-    return program.compile(this.#forward(program, false)[depth - 1].output);
+    return program.compile(this.#forward(program, false)[depth - 1].output, this.#threads);
   }
 
   /** Returns a function that gives a batch's mean weighted squared error, and sets its gradients. */
@@ -90,12 +92,14 @@ export class DenseStack {
     const shares = program.feed([this.#rows, 1], () => targets.weights.map((weight) => (2 * weight) / cells));
     let slope = program.apply("Mul", [error, shares]);
     const twiceLoss = program.apply("ReduceSum", [program.apply("Mul", [slope, error])]);
+    // A product with ones sums over the rows several times faster than ReduceSum does.
+    const ones = program.constant(FLOAT, [1, this.#rows], new Float32Array(this.#rows).fill(1));
 
     for (const [depth, { layer, sources, matrices, activated, mask }] of [...passes.entries()].reverse()) {
       if (mask) slope = program.apply("Mul", [slope, mask]);
       if (layer.activation) slope = throughActivation(program, layer.activation, activated, slope);
       const delta = slope;
-      program.gradients.set(program.apply("ReduceSum", [delta], { axes: [0] }), layer.bias.gradient);
+      program.gradients.set(program.apply("Gemm", [ones, delta]), layer.bias.gradient);
       sources.forEach(({ name, byFeature }, at) => {
         program.gradients.set(
           program.apply("Gemm", [name, delta], { transA: !byFeature }),
@@ -108,7 +112,7 @@ export class DenseStack {
         else if (gradient) program.gradients.set(toSource(), gradient);
       });
     }
-    const run = await program.compile(twiceLoss);
+    const run = await program.compile(twiceLoss, this.#threads);
     return async (batch) => (await run(batch))[0] / 2;
   }
 
@@ -118,7 +122,7 @@ export class DenseStack {
       name: program.feed(byFeature ? [width, rows] : [rows, width], () => output),
       byFeature,
     }));
-    return this.layers.map((layer) => {
+    return this.#layers.map((layer) => {
       const { width, activation, dropout = 0, mask: maskValues } = layer;
       const feedWeights = (parameter: Parameter) =>
         program.feed([parameter.values.length / width, width], (batch) => weightsFor(batch, parameter));
@@ -146,6 +150,9 @@ export class DenseStack {
 
 /** Both derivatives follow from the activation's output: 1 where it is positive, and 1 - output². */
 function throughActivation(graph: Graph, activation: "Relu" | "Tanh", output: string, slope: string): string {
-  if (activation === "Relu") return graph.apply("Mul", [slope, graph.apply("Sign", [output])]);
-  return graph.apply("Sub", [slope, graph.apply("Mul", [slope, graph.apply("Mul", [output, output])])]);
+  const times = (left: string, right: string) => graph.apply("Mul", [left, right]);
+  if (activation === "Tanh") return graph.apply("Sub", [slope, times(slope, times(output, output))]);
+  // Unlike Sign and Greater, these operators use SIMD.
+  const [zero, one, huge] = [0, 1, 1e30].map((value) => graph.constant(FLOAT, [], Float32Array.of(value)));
+  return times(slope, graph.apply("Clip", [times(output, huge), zero, one]));
 }

@@ -20,7 +20,7 @@ export interface EmbeddingSettings {
   batchSize: number;
   /** A multiple of 4. */
   embeddingSize: number;
-  /** Codes that occur less often in training share one entry per list. */
+  /** Codes that occur less often in training share their field's entry 0. */
   minCount: number;
   /** How often training swaps a code for the shared entry, as prediction does for a new one. */
   codeDropout: number;
@@ -34,28 +34,54 @@ const startOf = ({ offsets }: Codes, row: number) => (offsets ? offsets[row] : r
 const endOf = ({ offsets }: Codes, row: number) =>
   offsets ? Math.min(offsets[row + 1], offsets[row] + MAX_TOKENS) : row + 1;
 
-/** Numbers the frequent codes from 1, leaving 0 for the shared entry. */
-function numberCodes(codes: Codes, { trainRows, minCount }: EmbeddingSettings) {
+/** Gives the frequent codes the entries from `firstEntry` on. */
+function numberCodes(codes: Codes, firstEntry: number, { trainRows, minCount }: EmbeddingSettings) {
+  const { ids } = codes;
   let highest = 0;
-  for (const code of codes.ids) highest = Math.max(highest, code);
+  for (let at = 0; at < ids.length; at++) if (ids[at] > highest) highest = ids[at];
   if (highest > MAX_CODE) throw new RangeError(`the code ${highest} is above ${MAX_CODE}; number the codes from 0`);
   const counts = new Int32Array(highest + 1);
-  for (const row of trainRows) {
-    for (let at = startOf(codes, row); at < endOf(codes, row); at++) if (codes.ids[at] >= 0) counts[codes.ids[at]]++;
+  for (let position = 0; position < trainRows.length; position++) {
+    const row = trainRows[position];
+    for (let at = startOf(codes, row), end = endOf(codes, row); at < end; at++) if (ids[at] >= 0) counts[ids[at]]++;
   }
-  let size = 1;
-  const entryOf = counts.map((count) => (count >= Math.max(1, minCount) ? size++ : 0));
-  return { entryOf, size };
+  let nextEntry = firstEntry;
+  const entryOf = counts.map((count) => (count >= Math.max(1, minCount) ? nextEntry++ : 0));
+  return { offsets: codes.offsets, ids, entryOf, nextEntry };
 }
 
-interface Pool {
-  lists: { codes: Codes; entryOf: Int32Array; firstEntry: number }[];
-  query?: number;
-  table: Table;
-  /** The present batch's tokens. */
+/** Row r has entries[offsets[r]] up to entries[offsets[r + 1]]. */
+interface Entries {
   offsets: Int32Array;
   entries: Int32Array;
+}
+
+interface Pool extends Entries {
+  lists: (Codes & { entryOf: Int32Array })[];
+  query?: number;
+  table: Table;
   shares: Float32Array;
+  staged?: Entries;
+}
+
+function entriesOf(lists: Pool["lists"], rows: RowList): Entries {
+  const offsets = new Int32Array(rows.length + 1);
+  for (const list of lists) {
+    for (let at = 0; at < rows.length; at++) offsets[at + 1] += endOf(list, rows[at]) - startOf(list, rows[at]);
+  }
+  for (let at = 0; at < rows.length; at++) offsets[at + 1] += offsets[at];
+
+  const entries = new Int32Array(offsets[rows.length]);
+  const next = offsets.slice();
+  for (const list of lists) {
+    const { ids, entryOf } = list;
+    for (let at = 0; at < rows.length; at++) {
+      for (let token = startOf(list, rows[at]), end = endOf(list, rows[at]); token < end; token++) {
+        entries[next[at]++] = ids[token] < 0 ? 0 : entryOf[ids[token]];
+      }
+    }
+  }
+  return { offsets, entries };
 }
 
 export class Embeddings implements InputLayer {
@@ -73,11 +99,11 @@ export class Embeddings implements InputLayer {
     this.#parameters = parameters;
     this.#settings = settings;
     this.#pools = fields.map((field) => {
-      let size = 0;
-      const lists = field.lists.map((codes) => {
-        const numbered = numberCodes(codes, settings);
-        size += numbered.size;
-        return { codes, entryOf: numbered.entryOf, firstEntry: size - numbered.size };
+      let size = 1;
+      const lists = field.lists.map(({ offsets, ids }) => {
+        const numbered = numberCodes({ offsets, ids }, size, settings);
+        size = numbered.nextEntry;
+        return numbered;
       });
       const capacity = batchSize * lists.length * MAX_TOKENS;
       return {
@@ -92,6 +118,11 @@ export class Embeddings implements InputLayer {
     this.width = fields.length * embeddingSize;
     this.output = kernel.allocate(Float32Array, batchSize * this.width);
     this.gradient = kernel.allocate(Float32Array, batchSize * this.width);
+  }
+
+  /** Goes list by list, so that each is read while it is in the processor's cache. */
+  stage(rows: RowList): void {
+    for (const pool of this.#pools) pool.staged = entriesOf(pool.lists, rows);
   }
 
   forward(batch: Batch): void {
@@ -114,18 +145,14 @@ export class Embeddings implements InputLayer {
     }
   }
 
-  #listEntries({ lists, offsets, entries, table }: Pool, { rows, noise }: Batch): void {
-    const { codeDropout } = this.#settings;
-    let count = 0;
-    for (let position = 0; position < rows.length; position++) {
-      for (const { codes, entryOf, firstEntry } of lists) {
-        for (let at = startOf(codes, rows[position]), end = endOf(codes, rows[position]); at < end; at++) {
-          const shared = codes.ids[at] < 0 || (noise !== undefined && noise.uniform() < codeDropout);
-          entries[count++] = firstEntry + (shared ? 0 : entryOf[codes.ids[at]]);
-        }
-      }
-      offsets[position + 1] = count;
-    }
+  #listEntries({ staged, offsets, entries, table }: Pool, { start, noise }: Batch): void {
+    const { batchSize, codeDropout } = this.#settings;
+    const all = staged as Entries;
+    const first = all.offsets[start];
+    for (let at = 0; at <= batchSize; at++) offsets[at] = all.offsets[start + at] - first;
+    const count = offsets[batchSize];
+    for (let at = 0; at < count; at++)
+      entries[at] = noise && noise.uniform() < codeDropout ? 0 : all.entries[first + at];
     table.touched = entries.subarray(0, count);
   }
 

@@ -6,6 +6,8 @@ import type { Parameters } from "./parameters.ts";
 export interface NetDesign {
   parameters: Parameters;
   batchSize: number;
+  /** For the matrix products, whose rounding may depend on it. 1 by default. */
+  threads?: number;
   inputs: InputLayer[];
   layers: DenseLayer[];
   targets: Targets;
@@ -28,7 +30,7 @@ export async function buildNet(design: NetDesign): Promise<Net> {
   const { parameters, batchSize, layers } = design;
   const inputs = design.inputs.filter(({ width }) => width > 0);
   if (inputs.length === 0) throw new RangeError("a net needs at least one input");
-  const stack = new DenseStack(parameters, inputs, layers, batchSize);
+  const stack = new DenseStack(parameters, inputs, layers, batchSize, design.threads ?? 1);
   const trainStack = await stack.compileTraining(design.targets);
   const predictors: ReturnType<DenseStack["compilePrediction"]>[] = [];
 

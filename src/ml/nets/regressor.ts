@@ -29,18 +29,18 @@ export interface NetData {
 
 export const NET_DEFAULTS = {
   /** The length of training or, with validation rows, its limit. */
-  epochs: 12,
-  patience: 1.5,
-  hidden: [128, 64],
-  dropout: 0.1,
+  epochs: 10,
+  patience: 1,
+  hidden: [128, 64, 32],
+  dropout: 0.05,
   rate: 0.002,
-  tableRate: 0.002,
+  tableRate: 0.001,
   rateDecay: 0.85,
   weightDecay: 0.1,
   batchSize: 256,
-  embeddingSize: 16,
-  minCount: 10,
-  codeDropout: 0.2,
+  embeddingSize: 8,
+  minCount: 20,
+  codeDropout: 0.5,
   filters: 64,
 };
 

@@ -11,10 +11,11 @@ function column(name: string, length: number, binOf: (at: number) => number, cen
   return { name, bins, centres, borders: centres.slice(1, -1), categorical: false } satisfies BinnedColumn;
 }
 
-export const NOISE_VARIANCE = 0.01;
+const SMALL = { rows: 4000, users: 40, numbers: 2, blocks: 1, blockSize: 8, tags: 20, noise: 0.1 };
 
 /** Each of the count, the hour, the user and the tags adds about 0.1 or more to the label's variance. */
-export function plantedData({ rows = 4000, users = 40, numbers = 2, blocks = 1, blockSize = 8, tags = 20 } = {}) {
+export function plantedData(shape: Partial<typeof SMALL> = {}) {
+  const { rows, users, numbers, blocks, blockSize, tags, noise } = { ...SMALL, ...shape };
   const random = new Random(1);
   const anyBin = () => 1 + random.below(255);
   const user = new Int32Array(rows).map(() => Math.floor(users * random.uniform() ** 2));
@@ -32,7 +33,7 @@ export function plantedData({ rows = 4000, users = 40, numbers = 2, blocks = 1, 
     const own = ids.subarray(offsets[row], offsets[row + 1]);
     const ofTags = own.reduce((sum, tag) => sum + (tag % 2 ? 0.5 : -0.5), 0) / (own.length || 1);
     const ofCategories = (hour[row] % 2) * 0.7 + (user[row] % 3) * 0.4;
-    return count.bins[row] / 100 + ofCategories + ofTags + Math.sqrt(NOISE_VARIANCE) * random.normal();
+    return count.bins[row] / 100 + ofCategories + ofTags + noise * random.normal();
   });
   return {
     table: { rows, columns: [count, ...others], grouped: { index: user, groups: users, columns: vectors.flat() } },

@@ -1,0 +1,100 @@
+// The autoencoder and the regressors beside the same designs in PyTorch. The last fifth of the rows is held out.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { AUTOENCODER_DEFAULTS, trainAutoencoder, type Vectors } from "../../src/ml/autoencoder.ts";
+import { Numbers } from "../../src/ml/nets/numbers.ts";
+import { Parameters } from "../../src/ml/nets/parameters.ts";
+import { NET_DEFAULTS, type NetOptions, trainNet } from "../../src/ml/nets/regressor.ts";
+import { type Measurement, timed, workFolder } from "../measure.ts";
+import { python } from "../python.ts";
+import { meanSquaredError, type plantedData, range } from "./planted.ts";
+
+type Planted = ReturnType<typeof plantedData>;
+
+function pytorch(name: string, arrays: Record<string, Float32Array | Int32Array>, request: object) {
+  const folder = workFolder(`nets-${name}`);
+  for (const [file, values] of Object.entries(arrays)) writeFileSync(join(folder, file), values);
+  return { PyTorch: () => python<Measurement>("nets", "nets.py", { ...request, folder }) };
+}
+
+export function autoencoderComparison({ width, values }: Vectors, threads: number, epochs: number) {
+  const trainRows = Math.floor((0.8 * values.length) / width);
+  const [known, heldOut] = [values.subarray(0, trainRows * width), values.subarray(trainRows * width)];
+  const options = { ...AUTOENCODER_DEFAULTS, size: 128, seed: 1, epochs, threads };
+  const request = { ...options, kind: "autoencoder", width, trainRows, weightDecay: 0, rateDecay: 0.1 ** (1 / epochs) };
+  return {
+    quality: "reconstruction error",
+    async ours() {
+      const { seconds, result } = await timed(() => trainAutoencoder({ width, values: known }, options));
+      return { seconds, quality: meanSquaredError(await result.reconstruct(heldOut), heldOut) };
+    },
+    peers: pytorch("autoencoder", { vectors: values }, request),
+  };
+}
+
+/** The inputs that our net decodes as it trains: [rows × inputs]. */
+function decoded({ table }: Planted, trainRows: Int32Array, names: string[], ranksOnly: boolean): Float32Array {
+  const batchSize = 16;
+  const numbers = new Numbers({ kernel: new Parameters(0).kernel, table, trainRows, batchSize }, names, ranksOnly);
+  const matrix = new Float32Array(table.rows * numbers.width);
+  for (let first = 0; first < table.rows; first += batchSize) {
+    const rows = range(first, first + batchSize);
+    numbers.stage(rows);
+    numbers.forward({ rows, start: 0 });
+    for (let at = 0; at < numbers.output.length; at++) {
+      matrix[(first + (at % batchSize)) * numbers.width + Math.floor(at / batchSize)] = numbers.output[at];
+    }
+  }
+  return matrix;
+}
+
+/** Numbers the codes of all fields within one table; each field begins with its shared entry. */
+function numberedEntries({ table, categories, tokens }: Planted, trainRows: number) {
+  const { offsets, ids } = tokens.tags;
+  const sharedEntries: number[] = [];
+  let entries = 0;
+  function numbered(codes: Int32Array, known: number): Int32Array {
+    const counts = new Map<number, number>();
+    for (const code of codes.subarray(0, known)) counts.set(code, (counts.get(code) ?? 0) + 1);
+    const shared = entries++;
+    sharedEntries.push(shared);
+    const frequent = [...counts].filter(([, count]) => count >= NET_DEFAULTS.minCount);
+    const entryOf = new Map(frequent.map(([code]) => [code, entries++]));
+    return codes.map((code) => entryOf.get(code) ?? shared);
+  }
+  const fields = Object.values(categories).map((codes) => numbered(codes, trainRows));
+  const tags = numbered(ids, offsets[trainRows]);
+  const longest = range(0, table.rows).reduce((most, row) => Math.max(most, offsets[row + 1] - offsets[row]), 0);
+  const padded = new Int32Array(table.rows * longest).fill(-1);
+  for (let row = 0; row < table.rows; row++) padded.set(tags.subarray(offsets[row], offsets[row + 1]), row * longest);
+  const byRow = new Int32Array(table.rows * fields.length).map(
+    (_, at) => fields[at % fields.length][Math.floor(at / fields.length)],
+  );
+  return { arrays: { categories: byRow, tokens: padded }, entries, sharedEntries };
+}
+
+export function regressorComparison(data: Planted, kind: NetOptions["kind"], epochs: number) {
+  const count = 0.8 * data.table.rows;
+  const trainRows = range(0, count);
+  const options = { ...NET_DEFAULTS, kind, seed: 1, epochs };
+  const blocks = (kind === "cnn" ? data.blocks : []).map((names, at) => [
+    `block${at}`,
+    decoded(data, trainRows, names, true),
+  ]);
+  const numbers = decoded(data, trainRows, data.numbers, false);
+  const { arrays, ...table } = numberedEntries(data, count);
+  const user = Object.keys(data.categories).indexOf("user");
+  return {
+    quality: "held-out error",
+    async ours() {
+      const { seconds, result } = await timed(() => trainNet(data, { ...options, trainRows }));
+      const predictions = await result.predict(range(count, data.table.rows));
+      return { seconds, quality: meanSquaredError(predictions, data.labels.subarray(count)) };
+    },
+    peers: pytorch(
+      "regressor",
+      { ...arrays, ...Object.fromEntries(blocks), numbers, labels: data.labels },
+      { ...options, ...table, user, trainRows: count, blocks: blocks.length, threads: 1 },
+    ),
+  };
+}
