@@ -1,7 +1,7 @@
 // The autoencoder and the regressors beside the same designs in PyTorch. The last fifth of the rows is held out.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { AUTOENCODER_DEFAULTS, trainAutoencoder, type Vectors } from "../../src/ml/autoencoder.ts";
+import { AUTOENCODER_DEFAULTS, INPUT_DEVIATION, trainAutoencoder, type Vectors } from "../../src/ml/autoencoder.ts";
 import { Numbers } from "../../src/ml/nets/numbers.ts";
 import { Parameters } from "../../src/ml/nets/parameters.ts";
 import { NET_DEFAULTS, type NetOptions, trainNet } from "../../src/ml/nets/regressor.ts";
@@ -14,7 +14,7 @@ type Planted = ReturnType<typeof plantedData>;
 function pytorch(name: string, arrays: Record<string, Float32Array | Int32Array>, request: object) {
   const folder = workFolder(`nets-${name}`);
   for (const [file, values] of Object.entries(arrays)) writeFileSync(join(folder, file), values);
-  return { PyTorch: () => python<Measurement>("nets", "nets.py", { ...request, folder }) };
+  return () => python<Measurement>("nets", "nets.py", { ...request, folder });
 }
 
 export function autoencoderComparison({ width, values }: Vectors, threads: number, epochs: number) {
@@ -22,13 +22,15 @@ export function autoencoderComparison({ width, values }: Vectors, threads: numbe
   const [known, heldOut] = [values.subarray(0, trainRows * width), values.subarray(trainRows * width)];
   const options = { ...AUTOENCODER_DEFAULTS, size: 128, seed: 1, epochs, threads };
   const request = { ...options, kind: "autoencoder", width, trainRows, weightDecay: 0, rateDecay: 0.1 ** (1 / epochs) };
+  const peer = (tied: boolean) =>
+    pytorch("autoencoder", { vectors: values }, { ...request, deviation: INPUT_DEVIATION, tied });
   return {
     quality: "reconstruction error",
     async ours() {
       const { seconds, result } = await timed(() => trainAutoencoder({ width, values: known }, options));
       return { seconds, quality: meanSquaredError(await result.reconstruct(heldOut), heldOut) };
     },
-    peers: pytorch("autoencoder", { vectors: values }, request),
+    peers: { PyTorch: peer(true), "PyTorch, own decoder": peer(false) },
   };
 }
 
@@ -91,10 +93,12 @@ export function regressorComparison(data: Planted, kind: NetOptions["kind"], epo
       const predictions = await result.predict(range(count, data.table.rows));
       return { seconds, quality: meanSquaredError(predictions, data.labels.subarray(count)) };
     },
-    peers: pytorch(
-      "regressor",
-      { ...arrays, ...Object.fromEntries(blocks), numbers, labels: data.labels },
-      { ...options, ...table, user, trainRows: count, blocks: blocks.length, threads: 1 },
-    ),
+    peers: {
+      PyTorch: pytorch(
+        "regressor",
+        { ...arrays, ...Object.fromEntries(blocks), numbers, labels: data.labels },
+        { ...options, ...table, user, trainRows: count, blocks: blocks.length, threads: 1 },
+      ),
+    },
   };
 }

@@ -34,14 +34,16 @@ class Autoencoder(nn.Module):
         super().__init__()
         values = load("vectors").view(-1, request["width"])
         known = values[: request["trainRows"]]
-        self.scale = 0.5 / known.var(0, correction=0).mean().sqrt()
+        self.scale = request["deviation"] / known.var(0, correction=0).mean().sqrt()
         self.targets = (values - known.mean(0)) * self.scale
         width, size = request["width"], request["size"]
-        self.layers = nn.Sequential(linear(width, size), nn.Tanh(), linear(size, width))
+        self.encoder = nn.Parameter(torch.empty(width, size).uniform_(-(width**-0.5), width**-0.5))
+        self.decoder = None if request["tied"] else linear(size, width)
 
     def forward(self, rows):
         batch = self.targets.index_select(0, rows)
-        return functional.mse_loss(self.layers(batch), batch)
+        code = torch.tanh(batch @ self.encoder)
+        return functional.mse_loss(self.decoder(code) if self.decoder else code @ self.encoder.T, batch)
 
 
 class Regressor(nn.Module):

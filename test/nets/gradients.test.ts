@@ -44,17 +44,26 @@ test.each([
   data.weights = new Float32Array(64).map((_, row) => 0.5 + (row % 3));
   const sizes = { hidden: [7, 5], batchSize: 16, embeddingSize: 4, filters: 3, minCount: 3, dropout: 0.25 };
   const settings = netSettings({ kind, seed: 1, trainRows: range(0, 64), ...sizes });
-  await checkGradients(await buildRegressor(data, settings, () => 1), parameterCount);
+  const { net } = await buildRegressor(data, settings, () => 1);
+  await checkGradients(net, parameterCount);
 });
 
-test("every gradient of the autoencoder", async () => {
-  const { net } = await buildAutoencoder(plantedVectors(16, 6, 2, 0.1), {
-    size: 3,
-    hidden: [5],
-    seed: 1,
-    batchSize: 16,
-  });
-  await checkGradients(net, 8);
+test("the autoencoder's loss is the error of the rebuilt vectors, and every gradient is that loss's", async () => {
+  const { width, values } = plantedVectors(16, 6, 2, 0.1);
+  const vectors = { width, values: values.map((value) => value - 3) };
+  const net = await buildAutoencoder(vectors, { size: 3, seed: 1, batchSize: 16 });
+  await checkGradients(net, 1);
+
+  const weights = net.parameters.dense[0].values;
+  let squares = 0;
+  for (const row of range(0, 16)) {
+    const vector = vectors.values.subarray(row * 6, row * 6 + 6);
+    const code = [0, 1, 2].map((unit) => Math.tanh(vector.reduce((sum, x, at) => sum + x * weights[at * 3 + unit], 0)));
+    for (const [at, x] of vector.entries()) {
+      squares += (code.reduce((sum, value, unit) => sum + value * weights[at * 3 + unit], 0) - x) ** 2;
+    }
+  }
+  expect(await net.differentiate({ rows: range(0, 16), start: 0, noise: new Random(1) })).toBeCloseTo(squares / 96, 4);
 });
 
 test("Adam follows its definition, and moves only the listed entries of a table, once each", () => {

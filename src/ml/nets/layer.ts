@@ -24,7 +24,7 @@ export interface InputLayer {
   /** For a layer that learns: the gradient of `output`, filled in before `backward`. */
   readonly gradient?: Float32Array;
   /** Announces the rows of the coming batches. */
-  stage?(rows: RowList): void;
+  stage(rows: RowList): void;
   forward(batch: Batch): void;
   backward?(): void;
 }

@@ -1,9 +1,10 @@
 // The three neural regressors: the CNN, the embedding net and the attention model.
 import type { BinnedTable } from "../binned.ts";
 import { Convolutions } from "./convolutions.ts";
+import { DenseStack } from "./dense.ts";
 import { type Codes, Embeddings, type Field } from "./embeddings.ts";
 import type { RowList } from "./layer.ts";
-import { buildNet, type Net } from "./net.ts";
+import { Net } from "./net.ts";
 import { Numbers } from "./numbers.ts";
 import { Parameters } from "./parameters.ts";
 import { type Supervision, type Training, train } from "./train.ts";
@@ -89,29 +90,23 @@ function fieldsOf({ categories = {}, tokens = {} }: NetData, kind: NetOptions["k
   return fields;
 }
 
-/** The untrained net. Its output is the label less `baseline(row)`. */
-export function buildRegressor(data: NetData, settings: Settings, baseline: (row: number) => number): Promise<Net> {
-  const { kind, seed, trainRows, batchSize, hidden, dropout, filters } = settings;
+/** The untrained net, and its pass that predicts the label less `baseline(row)`. */
+export async function buildRegressor(data: NetData, settings: Settings, baseline: (row: number) => number) {
+  const { kind, seed, trainRows, batchSize, filters } = settings;
   const parameters = new Parameters(seed);
   const source = { kernel: parameters.kernel, table: data.table, trainRows, batchSize };
-  const targets = { values: new Float32Array(batchSize), weights: new Float32Array(batchSize) };
-  return buildNet({
-    parameters,
-    batchSize,
-    inputs: [
-      new Numbers(source, data.numbers),
-      new Convolutions(parameters, source, kind === "cnn" ? (data.blocks ?? []) : [], filters),
-      new Embeddings(parameters, fieldsOf(data, kind), settings),
-    ],
-    layers: [...hidden.map((width) => ({ width, activation: "Relu" as const, dropout })), { width: 1 }],
-    targets,
-    fillTargets(rows) {
-      for (let at = 0; at < rows.length; at++) {
-        targets.values[at] = data.labels[rows[at]] - baseline(rows[at]);
-        targets.weights[at] = data.weights?.[rows[at]] ?? 1;
-      }
-    },
-  });
+  const inputs = [
+    new Numbers(source, data.numbers),
+    new Convolutions(parameters, source, kind === "cnn" ? (data.blocks ?? []) : [], filters),
+    new Embeddings(parameters, fieldsOf(data, kind), settings),
+  ].filter(({ width }) => width > 0);
+  if (inputs.length === 0) throw new RangeError("a net needs at least one input");
+  const stack = new DenseStack(parameters, inputs, settings);
+  const loss = await stack.compileLoss(
+    (row) => data.labels[row] - baseline(row),
+    (row) => data.weights?.[row] ?? 1,
+  );
+  return { net: new Net(parameters, batchSize, inputs, loss), correction: await stack.compilePrediction() };
 }
 
 function meanOver(rows: RowList, term: (row: number, at: number) => number): number {
@@ -127,8 +122,9 @@ export async function trainNet(data: NetData, options: NetOptions): Promise<Trai
   const { labels, initial } = data;
   const offset = meanOver(trainRows, (row) => labels[row] - (initial?.[row] ?? 0));
   const baseline = (row: number) => offset + (initial?.[row] ?? 0);
-  const net = await buildRegressor(data, settings, baseline);
-  const predict = async (rows: RowList) => (await net.predict(rows)).map((value, at) => value + baseline(rows[at]));
+  const { net, correction } = await buildRegressor(data, settings, baseline);
+  const predict = async (rows: RowList) =>
+    (await net.predict(correction, rows)).map((value, at) => value + baseline(rows[at]));
   const errorOn = async (rows: RowList) => {
     const predictions = await predict(rows);
     return meanOver(rows, (row, at) => (predictions[at] - labels[row]) ** 2);
