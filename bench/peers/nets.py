@@ -1,6 +1,6 @@
 """Trains the autoencoder or a regressor in PyTorch, with the design and schedule of src/ml/nets.
 
-The inputs arrive as decoded floats and numbered entries, so only training is timed.
+A regressor's inputs arrive as decoded floats and numbered entries, so only its training is timed.
 """
 import json
 import math
@@ -34,8 +34,11 @@ class Autoencoder(nn.Module):
         super().__init__()
         values = load("vectors").view(-1, request["width"])
         known = values[: request["trainRows"]]
-        self.scale = request["deviation"] / known.var(0, correction=0).mean().sqrt()
-        self.targets = (values - known.mean(0)) * self.scale
+        start = time.perf_counter()
+        means = known.mean(0)
+        self.scale = request["deviation"] / (known - means).square_().mean().sqrt()
+        self.targets = (values - means).mul_(self.scale)
+        self.seconds = time.perf_counter() - start
         width, size = request["width"], request["size"]
         self.encoder = nn.Parameter(torch.empty(width, size).uniform_(-(width**-0.5), width**-0.5))
         self.decoder = None if request["tied"] else linear(size, width)
@@ -49,7 +52,7 @@ class Autoencoder(nn.Module):
 class Regressor(nn.Module):
     def __init__(self):
         super().__init__()
-        self.scale = 1
+        self.scale, self.seconds = 1, 0
         labels = load("labels")
         self.targets = labels - labels[: request["trainRows"]].mean()
         count = len(labels)
@@ -120,7 +123,7 @@ for _ in range(request["epochs"]):
             optimiser.zero_grad()
         with torch.no_grad():
             torch._foreach_lerp_(averages, dense, 4 / (step + 3))
-seconds = time.perf_counter() - start
+seconds = model.seconds + time.perf_counter() - start
 
 with torch.no_grad():
     torch._foreach_copy_(dense, averages)

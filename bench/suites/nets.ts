@@ -33,9 +33,9 @@ for (const threads of [1, 2]) {
     londonVectors ??= (await encodeEntities(await entitiesOf("london"), 2, { share: 0.2 })).vectors;
     return { ...(await training()).autoencoderComparison(londonVectors, threads, 40), repeats: 1 };
   };
-  suite[named("autoencoder, 50,000 generated vectors")] = async () => {
-    const vectors = (await planted()).plantedVectors(50_000, 384, 32, 0.5);
-    return { ...(await training()).autoencoderComparison(vectors, threads, 10), repeats: 1 };
+  suite[named("autoencoder, 25,000 generated vectors")] = async () => {
+    const vectors = (await planted()).plantedVectors(25_000, 384, 32, 0.5);
+    return { ...(await training()).autoencoderComparison(vectors, threads, 20), repeats: 1 };
   };
 }
 for (const kind of ["cnn", "embedding", "attention"] as const) {

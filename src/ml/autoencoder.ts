@@ -1,5 +1,4 @@
 // Reduces vectors with a net that learns to rebuild them from a narrow code: code = tanh(xW), rebuilt = code Wᵀ.
-import type { Batch } from "./nets/layer.ts";
 import { Net } from "./nets/net.ts";
 import { type Parameter, Parameters } from "./nets/parameters.ts";
 import { Program } from "./nets/program.ts";
@@ -65,12 +64,8 @@ function fitScaling({ width, values }: Vectors) {
 /** input: [batch × width]; weights: [width × size]; sum, code: [batch × size]. */
 function encoder({ width, values }: Vectors, parameter: Parameter, batchSize: number) {
   const program = new Program();
-  const batch = new Float32Array(batchSize * width);
-  const input = program.feed([batchSize, width], ({ rows }: Batch) => {
-    for (let at = 0; at < batchSize; at++)
-      batch.set(values.subarray(rows[at] * width, (rows[at] + 1) * width), at * width);
-    return batch;
-  });
+  const rows = program.feed([batchSize], (batch) => batch.rows, Int32Array);
+  const input = program.apply("Gather", [program.view([values.length / width, width], values), rows]);
   const weights = program.weights(parameter, parameter.values.length / width);
   const sum = program.apply("Gemm", [input, weights]);
   return { program, input, weights, sum, code: program.apply("Tanh", [sum]) };

@@ -4,7 +4,7 @@ import proto from "onnx-proto";
 import type { InferenceSession } from "onnxruntime-node";
 
 export const { ModelProto, TensorProto, AttributeProto } = proto.onnx;
-export const { FLOAT, INT8, UINT8, INT64 } = TensorProto.DataType;
+export const { FLOAT, INT8, UINT8, INT32, INT64 } = TensorProto.DataType;
 
 // Recent releases read this as they load.
 process.env.ORT_DISABLE_TELEMETRY ??= "1";

@@ -1,21 +1,31 @@
 // An ONNX graph that runs on a batch: where its inputs come from, and where its gradients go.
 import type { Tensor } from "onnxruntime-node";
 import { type Batch, weightsFor } from "./layer.ts";
-import { FLOAT, Graph, openSession, runtime } from "./onnx.ts";
+import { FLOAT, Graph, INT32, openSession, runtime } from "./onnx.ts";
 import type { Parameter } from "./parameters.ts";
 
 /** Runs a compiled program, and returns its result. */
 export type Pass = (batch: Batch) => Promise<Float32Array>;
 
+type InputType = Float32ArrayConstructor | Int32ArrayConstructor;
+
 export class Program extends Graph {
   readonly #gradients = new Map<string, Float32Array>();
-  readonly #feeds: { name: string; tensor: Tensor; read: (batch: Batch) => Float32Array }[] = [];
+  readonly #tensors: Record<string, Tensor> = {};
+  readonly #refills: ((batch: Batch) => void)[] = [];
 
-  feed(dims: [number, number], read: (batch: Batch) => Float32Array): string {
-    const name = this.input(`input${this.#feeds.length}`);
-    // onnxruntime cannot read the kernels' shared memory, so every input has a copy.
-    this.#feeds.push({ name, read, tensor: new runtime.Tensor(new Float32Array(dims[0] * dims[1]), dims) });
+  /** An input that is read in place. It cannot lie in a kernel's memory, which onnxruntime refuses. */
+  view(dims: number[], values: Float32Array | Int32Array): string {
+    const name = this.input(`input${Object.keys(this.#tensors).length}`, values instanceof Int32Array ? INT32 : FLOAT);
+    this.#tensors[name] = new runtime.Tensor(values, dims);
     return name;
+  }
+
+  /** An input that is copied in before each run. */
+  feed(dims: number[], read: (batch: Batch) => ArrayLike<number>, type: InputType = Float32Array): string {
+    const copy = new type(dims.reduce((length, dim) => length * dim));
+    this.#refills.push((batch) => copy.set(read(batch)));
+    return this.view(dims, copy);
   }
 
   weights(parameter: Parameter, width: number): string {
@@ -38,10 +48,9 @@ export class Program extends Graph {
   /** The rounding of matrix products may depend on `threads`. */
   async compile(result: string, threads = 1): Promise<Pass> {
     const session = await openSession(this.encode([result, ...this.#gradients.keys()]), threads);
-    const tensors = Object.fromEntries(this.#feeds.map(({ name, tensor }) => [name, tensor]));
     return async (batch) => {
-      for (const { tensor, read } of this.#feeds) (tensor.data as Float32Array).set(read(batch));
-      const outputs = await session.run(tensors);
+      for (const refill of this.#refills) refill(batch);
+      const outputs = await session.run(this.#tensors);
       for (const [name, gradient] of this.#gradients) gradient.set(outputs[name].data as Float32Array);
       return outputs[result].data as Float32Array;
     };
