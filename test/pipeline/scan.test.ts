@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readFileSync, symlinkSync } from "node:fs";
+import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CodeScanner } from "../../src/dag/code/scan.ts";
@@ -154,4 +154,32 @@ test("reads no file whose hash it knows from an earlier run", async () => {
   const earlierHash = (path) => before.files.find((file) => file.path === path).hash;
   expect(await scannerFor(root, earlierHash).scan(task)).toEqual(before);
   expect(names(await scannerFor(root).scan(task))).toEqual(["a.ts"]);
+});
+
+test.each([
+  ["a nearer module appears", (root) => write(root, { "app/util.py": "" })],
+  ["a file is removed", (root) => rmSync(join(root, "util.py"))],
+  ["a new file fits a wildcard", (root) => write(root, { "steps/2.sh": "" })],
+  ["a package is upgraded", (root) => write(root, { "node_modules/pkg/package.json": '{ "version": "2" }' })],
+  [
+    "a file becomes a link to an equal one",
+    (root) => {
+      rmSync(join(root, "b.js"));
+      symlinkSync("other/b.js", join(root, "b.js"));
+    },
+  ],
+])("does not reuse an earlier run's scan after %s", async (_, change) => {
+  const script = 'require("pkg"); require("./c.js");';
+  const root = folder({
+    ...{ "app/a.py": "import util", "util.py": "", "steps/1.sh": "", "b.js": script, "c.js": "" },
+    ...{ "other/b.js": script, "other/c.js": "", "node_modules/pkg/package.json": '{ "version": "1" }' },
+  });
+  const [first, task] = [scannerFor(root), taskOf({ run: "python app/a.py; node b.js; cat steps/*.sh" }, root)];
+  const before = await first.scan(task);
+  first.save();
+  change(root);
+  const after = await scannerFor(root).scan(task);
+  rmSync(join(root, "cache"), { recursive: true });
+  expect(after).not.toEqual(before);
+  expect(after).toEqual(await scannerFor(root).scan(task));
 });

@@ -1,15 +1,13 @@
 // Finds the references in a file, and remembers them by its hash so that unchanged code is never read.
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import { compile, writeWhole } from "../module/compile.ts";
+import { compile } from "../module/compile.ts";
 import { javascriptReferences } from "./javascript.ts";
 import { pythonReferences } from "./python.ts";
 import { type Language, languageOfFile, languageOfProgram, type Reference } from "./references.ts";
+import { SavedMap } from "./saved.ts";
 import { shellReferences } from "./shell.ts";
 
-/** Raise it when a change to the parsers would find other references in the same text. */
-const FORMAT = 1;
-const MOST_REMEMBERED = 5000;
 /** Larger files are programs or bundles. They are hashed but not searched. */
 const MOST_BYTES_PARSED = 8 * 2 ** 20;
 
@@ -24,20 +22,18 @@ export function referencesIn(text: string, language: Language): Reference[] {
 }
 
 export class Parser {
-  readonly #cacheFile: string;
   readonly #compiledFolder: string;
-  #known: Map<string, Reference[]> | undefined;
-  #changed = false;
+  readonly #known: SavedMap<Reference[]>;
 
   constructor(cacheFile: string, compiledFolder: string) {
-    this.#cacheFile = cacheFile;
+    this.#known = new SavedMap(cacheFile);
     this.#compiledFolder = compiledFolder;
   }
 
   /** `runBy` is the language of the program that is given the file, which matters if it has no extension. */
   async file(path: string, hash: string, runBy?: Language): Promise<Parsed> {
     const language = languageOfFile(path) ?? runBy;
-    const known = this.#recall(`${language} ${hash}`);
+    const known = this.#known.get(`${language} ${hash}`);
     if (known) return { hash, references: known };
     if (language === "other" || statSync(path).size > MOST_BYTES_PARSED) return { hash, references: [] };
 
@@ -46,13 +42,12 @@ export class Parser {
     const text = new TextDecoder().decode(bytes);
     const read = sha256(bytes);
     const references = await this.#parse(text, language ?? languageOfShebang(text), path);
-    return { hash: read, references: this.#remember(`${language} ${read}`, references) };
+    this.#known.set(`${language} ${read}`, references);
+    return { hash: read, references };
   }
 
   save(): void {
-    if (!this.#changed || !this.#known) return;
-    writeWhole(this.#cacheFile, JSON.stringify({ format: FORMAT, files: [...this.#known].slice(-MOST_REMEMBERED) }));
-    this.#changed = false;
+    this.#known.save();
   }
 
   async #parse(text: string, language: Language, path: string): Promise<Reference[]> {
@@ -60,29 +55,6 @@ export class Parser {
     // Code that does not compile is searched as it stands. Its task will fail and show the error.
     const plain = language === "javascript" ? await compile(path, text, this.#compiledFolder).catch(() => text) : text;
     return referencesIn(plain, language);
-  }
-
-  /** Moves the entry to the end, where the latest used are kept. */
-  #recall(key: string): Reference[] | undefined {
-    this.#known ??= this.#load();
-    const references = this.#known.get(key);
-    if (references && this.#known.delete(key)) this.#known.set(key, references);
-    return references;
-  }
-
-  #remember(key: string, references: Reference[]): Reference[] {
-    this.#known?.set(key, references);
-    this.#changed = true;
-    return references;
-  }
-
-  #load(): Map<string, Reference[]> {
-    try {
-      const { format, files } = JSON.parse(readFileSync(this.#cacheFile, "utf8"));
-      return new Map(format === FORMAT ? files : []);
-    } catch {
-      return new Map();
-    }
   }
 }
 

@@ -2,11 +2,12 @@
 import { dirname, join, relative, resolve } from "node:path";
 import { isInside, listPaths } from "../load/paths.ts";
 import type { TaskSpec } from "../pipeline.ts";
-import { Disk } from "./disk.ts";
+import { Answers, Disk, type Fact, factOf } from "./disk.ts";
 import { LIBRARY, packageRoot } from "./library.ts";
 import { Parser } from "./parse.ts";
 import type { Reference } from "./references.ts";
 import { type Links, Resolver, type Setting, type Target, union } from "./resolve.ts";
+import { SavedMap } from "./saved.ts";
 
 export interface CodeFile {
   /** The same on every machine: "tasks/read.ts" or "retweet-dag/src/ml/svd.ts". */
@@ -37,6 +38,21 @@ export interface ScannerOptions {
 
 interface Visit extends Links {
   file?: CodeFile;
+  facts: Fact[];
+}
+
+/** It holds while its files have the same hashes and its facts are still true. */
+interface Scan {
+  code: Code;
+  facts: Fact[];
+}
+
+/** What has been found out since files last changed. */
+class Findings {
+  readonly answers = new Answers();
+  readonly visits = new Map<string, Promise<Visit>>();
+  readonly hashes = new Map<string, string | undefined>();
+  readonly confirmed = new Set<Scan>();
 }
 
 const VANISHED = /^(ENOENT|ENOTDIR|EISDIR)$/;
@@ -44,14 +60,15 @@ const VANISHED = /^(ENOENT|ENOTDIR|EISDIR)$/;
 export class CodeScanner {
   readonly #options: ScannerOptions;
   readonly #parser: Parser;
+  readonly #scans: SavedMap<Scan>;
   readonly #pythonPath: string[];
-  #disk = new Disk();
-  #visits = new Map<string, Promise<Visit>>();
+  #findings = new Findings();
 
   constructor(options: ScannerOptions) {
     const { root, cacheFile, compiledFolder = join(dirname(cacheFile), "compiled") } = options;
     this.#options = options;
-    this.#parser = new Parser(cacheFile, compiledFolder);
+    this.#scans = new SavedMap(cacheFile);
+    this.#parser = new Parser(join(compiledFolder, "references.json"), compiledFolder);
     const pythonPath = (process.env.PYTHONPATH ?? "").split(":").filter(Boolean);
     this.#pythonPath = [...new Set(pythonPath.map((folder) => resolve(root, folder)))];
   }
@@ -65,80 +82,101 @@ export class CodeScanner {
     if (references.length === 0) return { files: [], packages: {}, variables: [], absent: [] };
 
     // A script that the task itself writes is its result, not its code.
-    const written = listPaths(outputs).map((path) => resolve(root, path));
+    const written = listPaths(outputs).map((path) => `${root}/${path}`);
     const isCode = (path: string) => !written.some((output) => path === output || isInside(path, output));
-    // Any file can extend Python's path for all the others, so search until that path stops growing.
+    const key = JSON.stringify([root, this.#pythonPath, references]);
+    const earlier = this.#scans.get(key);
+    const usable = earlier?.code.files.every((file) => isCode(file.path)) && earlier.code.absent.every(isCode);
+    if (earlier && usable && (await this.#holds(earlier))) return earlier.code;
+
+    const visits = await this.#search(references, isCode);
+    const code = summarize(visits, isCode);
+    // Other tasks with the same command have other outputs, so a scan that left one out is not for them.
+    if (visits.every(({ targets, absent }) => targets.every(({ path }) => isCode(path)) && absent.every(isCode))) {
+      const facts = new Set(visits.flatMap((visit) => visit.facts));
+      // A file that can be hashed exists.
+      for (const { path } of code.files) facts.delete(factOf("kind", path, "file"));
+      this.#scans.set(key, { code, facts: [...facts] });
+    }
+    return code;
+  }
+
+  /** Call it whenever files may have changed. */
+  forget(): void {
+    this.#findings = new Findings();
+  }
+
+  save(): void {
+    this.#scans.save();
+    this.#parser.save();
+  }
+
+  async #holds(scan: Scan): Promise<boolean> {
+    const { answers, hashes, confirmed } = this.#findings;
+    if (confirmed.has(scan)) return true;
+    for (const { path, hash } of scan.code.files) {
+      if (!hashes.has(path)) hashes.set(path, await unlessVanished(() => this.#options.hashFile(path)));
+      if (hashes.get(path) !== hash) return false;
+    }
+    if (!scan.facts.every((fact) => answers.holds(fact))) return false;
+    confirmed.add(scan);
+    return true;
+  }
+
+  /** Any file can extend Python's path for all the others, so it searches until that path stops growing. */
+  async #search(references: Reference[], isCode: (path: string) => boolean): Promise<Visit[]> {
+    const { root } = this.#options;
     for (let pythonPath = this.#pythonPath; ; ) {
       const visits = new Set<Visit>();
-      let reached: Visit[] = [this.#resolve(references, { root, folder: root, workingFolders: [root], pythonPath })];
+      const setting = { root, folder: root, workingFolders: [root], pythonPath };
+      let reached = [follow(references, new Disk(this.#findings.answers), setting)];
       while (reached.length > 0) {
         const fresh = reached.filter((visit) => !visits.has(visit) && visits.add(visit));
         const targets = fresh.flatMap((visit) => visit.targets).filter((target) => isCode(target.path));
         reached = await Promise.all(targets.map((target) => this.#visit(target, pythonPath)));
       }
-      const extended = union(
-        pythonPath,
-        [...visits].flatMap((visit) => visit.pythonFolders),
-      );
-      if (extended.length === pythonPath.length) return summarize([...visits], isCode);
-      pythonPath = extended;
+      const added = [...visits].flatMap((visit) => visit.pythonFolders);
+      if (added.every((folder) => pythonPath.includes(folder))) return [...visits];
+      pythonPath = union(pythonPath, added);
     }
   }
 
-  /** Call it whenever files may have changed. */
-  forget(): void {
-    this.#disk = new Disk();
-    this.#visits = new Map();
-  }
-
-  save(): void {
-    this.#parser.save();
-  }
-
   #visit(target: Target, pythonPath: string[]): Promise<Visit> {
+    const { visits } = this.#findings;
     const key = `${target.path}\0${target.runBy}\0${target.workingFolders}\0${pythonPath}`;
-    const visit = this.#visits.get(key) ?? this.#read(target, pythonPath);
-    this.#visits.set(key, visit);
+    const visit = visits.get(key) ?? this.#read(target, pythonPath);
+    visits.set(key, visit);
     return visit;
   }
 
   async #read({ path, runBy, workingFolders }: Target, pythonPath: string[]): Promise<Visit> {
-    const { root } = this.#options;
-    try {
-      const { hash, references } = await this.#parser.file(path, await this.#options.hashFile(path), runBy);
-      // Both Node and Python resolve the imports of a linked file from where it really lies.
-      const links: Visit = this.#resolve(references, {
-        root,
-        folder: this.#realFolder(path),
-        workingFolders,
-        pythonPath,
-      });
-      links.file = { name: this.#nameOf(path), path, hash };
-      return links;
-    } catch (error) {
-      if (!VANISHED.test((error as NodeJS.ErrnoException).code ?? "")) throw error;
-      return { targets: [], packages: [], variables: [], absent: [path], pythonFolders: [] };
-    }
-  }
+    const { root, hashFile } = this.#options;
+    const parsed = await unlessVanished(async () => this.#parser.file(path, await hashFile(path), runBy));
+    const disk = new Disk(this.#findings.answers);
+    // Both Node and Python resolve the imports of a linked file from where it really lies.
+    const [real, realRoot] = [disk.real(path), disk.real(root)];
+    const folder = dirname(isInside(real, realRoot) ? root + real.slice(realRoot.length) : real);
+    const visit = follow(parsed?.references ?? [], disk, { root, folder, workingFolders, pythonPath });
+    if (!parsed) return { ...visit, absent: [path], facts: [factOf("kind", path, "")] };
 
-  #resolve(references: Reference[], setting: Setting): Links {
-    const resolver = new Resolver(this.#disk, setting);
-    for (const reference of references) resolver.add(reference);
-    return resolver;
+    let name = isInside(path, root) ? path.slice(root.length + 1) : relative(realRoot, path);
+    if (isInside(real, `${packageRoot()}/src`)) name = LIBRARY + real.slice(packageRoot().length);
+    return { ...visit, file: { name, path, hash: parsed.hash } };
   }
+}
 
-  /** Spelled from the root as given, even if that is reached through a link. */
-  #realFolder(path: string): string {
-    const { root } = this.#options;
-    const [real, realRoot] = [this.#disk.real(path), this.#disk.real(root)];
-    return dirname(isInside(real, realRoot) ? root + real.slice(realRoot.length) : real);
-  }
+function follow(references: Reference[], disk: Disk, setting: Setting): Visit {
+  const resolver = new Resolver(disk, setting);
+  for (const reference of references) resolver.add(reference);
+  return { ...resolver, facts: disk.facts };
+}
 
-  #nameOf(path: string): string {
-    const { root } = this.#options;
-    const real = this.#disk.real(path);
-    if (isInside(real, `${packageRoot()}/src`)) return LIBRARY + real.slice(packageRoot().length);
-    return isInside(path, root) ? path.slice(root.length + 1) : relative(this.#disk.real(root), path);
+async function unlessVanished<Result>(read: () => Result | Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await read();
+  } catch (error) {
+    if (VANISHED.test((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
   }
 }
 

@@ -43,7 +43,11 @@ export function plot(options: Plot.PlotOptions): Element {
 function draw(figure: ChartFigure, width: number): Element {
   const chart = new Chart(figure, width);
   if (figure.kind === "heatmap") return chart.heatmap();
-  return figure.kind === "bar" ? chart.bars() : chart.points();
+  if (figure.kind !== "bar") return chart.points();
+  const { x, y, logX, logY } = figure;
+  return (
+    chart.readsBetterSideways() ? new Chart({ ...figure, x: y, y: x, logX: logY, logY: logX }, width) : chart
+  ).bars();
 }
 
 type Axis = "x" | "y";
@@ -146,6 +150,16 @@ class Chart {
     });
   }
 
+  /** Long names are easier to read beside the bars than slanted under them. */
+  readsBetterSideways(): boolean {
+    return (
+      this.#isNumeric(this.#figure.y) &&
+      !this.#isNumeric(this.#figure.x) &&
+      this.#isCrowded() &&
+      this.#labelLength("x") > 10
+    );
+  }
+
   readonly #describe = (row: FigureRow) =>
     Object.entries(row)
       .map(([name, value]) => `${name}: ${typeof value === "number" ? formatNumber(value) : value}`)
@@ -172,7 +186,17 @@ class Chart {
     const log = axis === "x" ? this.#figure.logX : this.#figure.logY;
     const ticks = axis === "x" ? Math.max(3, this.#width / 90) : 5;
     const label = this.#figure[axis];
-    return { label, labelArrow: "none", type: log ? "log" : "linear", grid: true, nice: !log, ticks, tickSize: 0 };
+    const tickFormat = !log && this.#rows.some((row) => Math.abs(Number(row[label])) >= 1e5) ? "~s" : undefined;
+    return {
+      label,
+      labelArrow: "none",
+      type: log ? "log" : "linear",
+      grid: true,
+      nice: !log,
+      ticks,
+      tickFormat,
+      tickSize: 0,
+    };
   }
 
   /** In the order of the rows, which is the task's to choose. */
@@ -208,7 +232,10 @@ class Chart {
   #frame(namesBelow: boolean, namesLeft: boolean, thickness = 1): Plot.PlotOptions {
     const marginBottom = namesBelow && this.#isCrowded() ? 42 + this.#labelLength("x") * CHARACTER_WIDTH * 0.55 : 40;
     const lines = Math.min(60, this.#distinct(this.#figure.y).length);
-    const plotted = namesLeft ? Math.max(namesBelow ? 200 : 60, lines * 22 * thickness) : HEIGHT - 68;
+    const plotted = Math.max(
+      namesLeft && !namesBelow ? Math.min(HEIGHT - 68, lines * 48) : HEIGHT - 68,
+      namesLeft ? lines * 18 * thickness : 0,
+    );
     const marginLeft = namesLeft ? this.#labelLength("y") * CHARACTER_WIDTH + 14 : 52;
     return { width: this.#width, height: plotted + 28 + marginBottom, marginBottom, marginLeft, marginRight: 16 };
   }

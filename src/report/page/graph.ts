@@ -22,7 +22,7 @@ export function graph(tasks: ReportTask[], onSelect: (tasks: ReportTask[]) => vo
 
   const placed = new Graph().setGraph({ rankdir: "LR", nodesep: 8, edgesep: 4, ranksep: 36, marginx: 2, marginy: 2 });
   for (const box of boxes) {
-    const width = Math.max(titleOf(box).length * 7.2, subtitleOf(box).length * 6) + 26;
+    const width = Math.max(titleOf(box).length * 7.8, subtitleOf(box).length * 6.2) + 26;
     placed.setNode(box.id, { width, height: BOX_HEIGHT });
     for (const from of directUpstream(box)) placed.setEdge(from.id, box.id, {});
   }
