@@ -26,8 +26,8 @@ let londonVectors: { width: number; values: Float32Array } | undefined;
 const suite: Suite = {};
 for (const threads of [1, 2]) {
   const named = (name: string) => `${name}, ${threads === 1 ? "1 thread" : "2 threads"}`;
-  suite[named("bert, a fifth of london's documents")] = () => bertCase("london", 0.2, threads);
-  suite[named("bert, generated documents")] = () => bertCase(100_000, 0.1, threads);
+  suite[named(`bert, ${25 * threads}% of london's documents`)] = () => bertCase("london", 0.25 * threads, threads);
+  suite[named("bert, generated documents")] = () => bertCase(100_000, 0.1 * threads, threads);
   suite[named("autoencoder, a fifth of london's vectors")] = async () => {
     const { encodeEntities, entitiesOf } = await bert();
     londonVectors ??= (await encodeEntities(await entitiesOf("london"), 2, { share: 0.2 })).vectors;
