@@ -172,6 +172,11 @@ describe("a single table", () => {
     });
   });
 
+  test("a file with semicolons may have decimal commas", async () => {
+    const data = fileOf("x;y\n1,5;0,25\n2;0,75\n");
+    expect(await read(data, { label: "y", threshold: 0.5 })).toMatchObject({ rows: [[1.5], [2]], labels: [0, 1] });
+  });
+
   test("without a header, columns go by number, and new rows may lack the label", async () => {
     const data = fileOf("'-1',1,5\n'-1',2,5\n'1',8,5\n'1',9,5\n");
     expect((await read(data, { label: 1, positive: 1 })).labels).toEqual([0, 0, 1, 1]);

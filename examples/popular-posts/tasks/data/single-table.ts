@@ -26,7 +26,7 @@ function featureField(column: string): Field {
   return optional({
     column,
     expected: "a number; code it as numbers, or list the column in `ignore`",
-    parse: (cell) => sql`coalesce(${decimal(column).parse(cell)}, CASE
+    parse: (cell, delimiter) => sql`coalesce(${decimal(column).parse(cell, delimiter)}, CASE
       WHEN ${isMissing(cell)} THEN 'NaN'::DOUBLE WHEN lower(${cell}) = 'true' THEN 1 WHEN lower(${cell}) = 'false' THEN 0 END)`,
   });
 }
@@ -42,7 +42,7 @@ function labelField(column: string, { threshold, positive }: Settings): Field {
     return {
       column,
       expected: "a number, which `threshold` needs; for named classes set `positive` instead",
-      parse: (cell) => sql`(${decimal(column).parse(cell)} >= ${threshold})::INTEGER`,
+      parse: (cell, delimiter) => sql`(${decimal(column).parse(cell, delimiter)} >= ${threshold})::INTEGER`,
     };
   }
   const wanted = classOf(sql`${String(positive)}`);
