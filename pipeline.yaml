@@ -26,6 +26,12 @@ params:
     attention: true
 
   url_words: { size: 5, vocabulary: 50000 }
+  # With threads above 1 an embedding trains faster, but differs from run to run.
+  word2vec: { size: 64, architecture: skip-gram, window: 5, epochs: 5, minCount: 2, vocabulary: 1000000, threads: 1 }
+  doc2vec: { size: 64, architecture: dbow, window: 5, epochs: 20, minCount: 2, vocabulary: 1000000, threads: 1 }
+  graph: { minUsers: 2, vocabulary: 1000000 } # the tokens that the graph embeddings keep
+  biggraph: { size: 64, epochs: 10, threads: 1 }
+  node2vec: { size: 32, p: 1, q: 0.5, walks: 4, length: 20, window: 5, threads: 1 }
   bert:
     name: Xenova/all-MiniLM-L6-v2 # a model on Hugging Face, exported to ONNX
     folder: null # or a copy of one on this machine
@@ -33,7 +39,7 @@ params:
     int8: true
     share: 1 # of the distinct documents; the other users get missing values
     svd: { size: 55 }
-    autoencoder: { size: 128, hidden: [], epochs: 10 }
+    autoencoder: { size: 128, epochs: 20 }
 
   # Each model is trained once per down-sampling fold (0 to 4, or `all` rows) and seed.
   trees: { folds: [0, 1, 2, 3, 4], seeds: [0] }
@@ -229,6 +235,91 @@ tasks:
     outputs: out/features/moving-averages.parquet
     resources: { memory: 4GB }
 
+  # 3.1.2, 3.1.3 and 3.4 Learned features
+
+  word2vec:
+    description: 3.1.2, 3.1.3 Word2vec, with a user's tokens as a sentence
+    if: ${{ params.use.word2vec }}
+    matrix: &word-kinds { kind: [mentions, entities, hashtags] }
+    module: tasks/embeddings/word2vec.ts
+    inputs:
+      tokens: out/data/tokens/${{ matrix.kind }}.parquet
+      vocabulary: out/data/vocabulary/${{ matrix.kind }}.parquet
+    outputs:
+      vectors: out/word2vec/${{ matrix.kind }}.parquet
+      gensim: out/word2vec/${{ matrix.kind }}.bin
+    args:
+      settings: ${{ params.word2vec }}
+      seed: ${{ params.seed }}
+    resources: { cpus: "${{ params.word2vec.threads }}", memory: 3GB }
+
+  word2vec-users:
+    description: 3.1.2, 3.1.3 The mean word2vec vector of each user
+    if: ${{ params.use.word2vec }}
+    matrix: *word-kinds
+    module: tasks/embeddings/word2vec-users.ts
+    inputs:
+      tokens: out/data/tokens/${{ matrix.kind }}.parquet
+      vectors: out/word2vec/${{ matrix.kind }}.parquet
+    outputs: out/features/word2vec-${{ matrix.kind }}.parquet
+    args:
+      kind: ${{ matrix.kind }}
+    resources: { memory: 3GB }
+
+  doc2vec:
+    description: 3.1.3 Doc2vec of each user's entities
+    if: ${{ params.use.doc2vec }}
+    module: tasks/embeddings/doc2vec.ts
+    inputs: out/data/tokens/entities.parquet
+    outputs: out/features/doc2vec.parquet
+    args:
+      settings: ${{ params.doc2vec }}
+      seed: ${{ params.seed }}
+    resources: { cpus: "${{ params.doc2vec.threads }}", memory: 4GB }
+
+  centrality:
+    description: 3.4 Degree, PageRank and mean neighbour degree
+    if: ${{ params.use.centrality }}
+    matrix: &graphs
+      graph:
+        - { name: ue, tokens: [out/data/tokens/entities.parquet] }
+        - { name: uh, tokens: [out/data/tokens/hashtags.parquet] }
+        - { name: cg, tokens: [out/data/tokens/hashtags.parquet, out/data/tokens/urls.parquet, out/data/tokens/mentions.parquet] }
+    module: tasks/graph/centrality.ts
+    inputs: ${{ matrix.graph.tokens }}
+    outputs: out/features/centrality-${{ matrix.graph.name }}.parquet
+    args:
+      graph: ${{ matrix.graph.name }}
+    resources: { memory: 3GB }
+
+  biggraph:
+    description: 3.4 BigGraph-style embedding of the users
+    if: ${{ params.use.biggraph }}
+    matrix: *graphs
+    module: tasks/graph/biggraph.ts
+    inputs: ${{ matrix.graph.tokens }}
+    outputs: out/features/biggraph-${{ matrix.graph.name }}.parquet
+    args:
+      graph: ${{ matrix.graph.name }}
+      tokens: ${{ params.graph }}
+      settings: ${{ params.biggraph }}
+      seed: ${{ params.seed }}
+    resources: { cpus: "${{ params.biggraph.threads }}", memory: 4GB }
+
+  node2vec:
+    description: 3.4 Node2vec embedding of the users
+    if: ${{ params.use.node2vec }}
+    matrix: *graphs
+    module: tasks/graph/node2vec.ts
+    inputs: ${{ matrix.graph.tokens }}
+    outputs: out/features/node2vec-${{ matrix.graph.name }}.parquet
+    args:
+      graph: ${{ matrix.graph.name }}
+      tokens: ${{ params.graph }}
+      settings: ${{ params.node2vec }}
+      seed: ${{ params.seed }}
+    resources: { cpus: "${{ params.node2vec.threads }}", memory: 4GB }
+
   bert-model:
     description: Fetch BERT's weights and tokenizer
     if: ${{ params.use.bert }}
@@ -274,7 +365,6 @@ tasks:
     outputs: out/features/bert-autoencoder.parquet
     args:
       size: ${{ params.bert.autoencoder.size }}
-      hidden: ${{ params.bert.autoencoder.hidden }}
       epochs: ${{ params.bert.autoencoder.epochs }}
       seed: ${{ params.seed }}
     resources: { memory: 4GB }
@@ -292,12 +382,17 @@ tasks:
       - trends
       - neighbours
       - moving-averages
+      - word2vec-users
+      - doc2vec
+      - centrality
+      - biggraph
+      - node2vec
       - bert-svd
       - bert-autoencoder
 
   features:
     description: The reading and every feature
-    needs: [read, tokens, bert-model, bert, feature-tables]
+    needs: [read, tokens, word2vec, bert-model, bert, feature-tables]
 
   # 4 Models. Stage one (tune) fits on the first 80% of the training rows in time;
   # stage two (refit) fits on them all, with stage one's choices frozen.
