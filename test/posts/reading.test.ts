@@ -140,7 +140,8 @@ describe("the Dcard tables", () => {
   });
 
   test("events whose keys match no post are refused", async () => {
-    const lines = (ending) => Array.from({ length: 100 }, (_, key) => `${key}${ending},2019-04-01 03:00:00,${20 * key}\n`);
+    const lines = (ending) =>
+      Array.from({ length: 100 }, (_, key) => `${key}${ending},2019-04-01 03:00:00,${20 * key}\n`);
     const changed = { posts: lines("").join(""), post_liked: events(...lines(".0")) };
     const data = folderOf(saved("_train.csv", undefined, { ...tables, ...changed }));
     await expect(read(data)).rejects.toThrow('post_liked_train.csv: no post_key, such as "0.0", is in');

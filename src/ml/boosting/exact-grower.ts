@@ -1,5 +1,5 @@
-// Grows a tree by trying every threshold, in double precision. Only small tables can afford that, and they need it
-// most: with few rows of a class, bins and rounded weights change which trees are grown.
+// Grows a tree by trying every threshold, with sums in double precision. Only small tables can afford that,
+// and they need it most: with few rows of a class, bins and rounded weights change which trees are grown.
 import { Kernel } from "../runtime/kernel.ts";
 import type { SortedColumn } from "./training-set.ts";
 import { type Grown, type Limits, MAX_DEPTH, singleLeaf, splitNode, type TreeGrower } from "./tree.ts";
@@ -10,19 +10,19 @@ type Calls = Record<"pair" | "openLevel" | "scan" | "divide", (...args: number[]
 const NODE = { column: 0, threshold: 1, size: 16 };
 
 export class ExactGrower implements TreeGrower {
-  readonly gradients: Float64Array;
-  readonly hessians: Float64Array;
+  readonly gradients: Float32Array;
+  readonly hessians: Float32Array;
   readonly leaves: Uint16Array;
-  readonly #kernel = new Kernel<Calls>(new URL("./exact.as.ts", import.meta.url));
-  readonly #nodes = this.#kernel.allocate(Float64Array, NODE.size * 2 ** MAX_DEPTH);
+  readonly kernel = new Kernel<Calls>(new URL("./exact.as.ts", import.meta.url));
+  readonly #nodes = this.kernel.allocate(Float64Array, NODE.size * 2 ** MAX_DEPTH);
   readonly #pairs: Float64Array;
   readonly #columns: SortedColumn[];
 
   constructor(columns: SortedColumn[]) {
-    const kernel = this.#kernel;
+    const kernel = this.kernel;
     const rows = columns[0].values.length;
-    this.gradients = kernel.allocate(Float64Array, rows);
-    this.hessians = kernel.allocate(Float64Array, rows);
+    this.gradients = kernel.allocate(Float32Array, rows);
+    this.hessians = kernel.allocate(Float32Array, rows);
     this.leaves = kernel.allocate(Uint16Array, rows);
     this.#pairs = kernel.allocate(Float64Array, 2 * rows);
     this.#columns = columns.map((column) => ({
@@ -33,7 +33,7 @@ export class ExactGrower implements TreeGrower {
   }
 
   grow({ depth, l2, minGain, minLeafWeight }: Limits): Grown {
-    const { pair, openLevel, scan, divide } = this.#kernel.exports;
+    const { pair, openLevel, scan, divide } = this.kernel.exports;
     const [nodes, leaves, pairs] = [this.#nodes, this.leaves, this.#pairs].map((array) => array.byteOffset);
     const rows = this.leaves.length;
     const lightest = Math.max(minLeafWeight, Number.MIN_VALUE);

@@ -56,8 +56,8 @@ function sideOf(node: Node, offset: usize): Side {
 /** Interleaves the gradients and hessians into `pairs`, so that a row costs one load. */
 export function pair(rows: i32, gradients: usize, hessians: usize, pairs: usize): void {
   for (let row: usize = 0; row < <usize>rows; row++) {
-    store<f64>(pairs + 16 * row, load<f64>(gradients + 8 * row));
-    store<f64>(pairs + 16 * row, load<f64>(hessians + 8 * row), 8);
+    store<f64>(pairs + 16 * row, <f64>load<f32>(gradients + 4 * row));
+    store<f64>(pairs + 16 * row, <f64>load<f32>(hessians + 4 * row), 8);
   }
 }
 

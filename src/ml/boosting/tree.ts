@@ -1,4 +1,5 @@
 // The small trees of the classifiers, which read raw values, and what grows them.
+import type { Kernel } from "../runtime/kernel.ts";
 
 export const MAX_DEPTH = 12;
 
@@ -36,8 +37,10 @@ export interface Grown {
 
 /** Each split maximises GL²/(HL + l2) + GR²/(HR + l2), where G and H sum the rows' gradients and hessians. */
 export interface TreeGrower {
-  readonly gradients: Float32Array | Float64Array;
-  readonly hessians: Float32Array | Float64Array;
+  /** Its memory holds the arrays below. */
+  readonly kernel: Kernel;
+  readonly gradients: Float32Array;
+  readonly hessians: Float32Array;
   /** Each row's leaf in the last tree. */
   readonly leaves: Uint16Array;
   grow(limits: Limits): Grown;
