@@ -1,0 +1,37 @@
+// 3.4: what the two embeddings of a graph of users and their tokens have in common.
+import type { Task } from "retweet-dag";
+import { keepFrequent } from "retweet-dag/ml/documents";
+import { checkSettings, type Progress, whole } from "retweet-dag/ml/embedding/settings";
+import type { Embedding } from "retweet-dag/ml/embedding/table";
+import { type Graph, graphOfDocuments } from "retweet-dag/ml/graph";
+import type { DatabaseOptions } from "retweet-dag/table/database";
+import { readDocuments, writeUserVectors } from "../embeddings/documents.ts";
+
+/** A token of one user alone joins nobody, and at full size such tokens are millions of nodes. */
+async function readSharedGraph(context: DatabaseOptions, paths: string | string[], limits: unknown) {
+  const { minUsers, vocabulary } = checkSettings(
+    "graph",
+    { minUsers: whole(1, 2 ** 31), vocabulary: whole(1, 2 ** 31) },
+    limits,
+  );
+  const { users, ...documents } = await readDocuments(context, paths);
+  const { offsets, neighbours } = graphOfDocuments(documents);
+  const distinct = {
+    offsets: offsets.subarray(0, users.length + 1),
+    tokens: neighbours.subarray(0, offsets[users.length]),
+  };
+  const shared = keepFrequent(distinct, minUsers, vocabulary);
+  return { users: shared.documentIds.map((document) => users[document]), graph: graphOfDocuments(shared) };
+}
+
+export function embedGraph<Options>(
+  name: string,
+  train: (graph: Graph, options: Options, progress: Progress) => Embedding,
+): Task<string | string[], string, { graph: string; tokens: unknown; settings: Options; seed: number }> {
+  return async (context) => {
+    const { inputs, args, progress } = context;
+    const { users, graph } = await readSharedGraph(context, inputs, args.tokens);
+    const vectors = train(graph, { seed: args.seed, ...args.settings }, progress);
+    await writeUserVectors(context, `${name}_${args.graph}`, users, vectors);
+  };
+}
