@@ -22,9 +22,10 @@ export const sampleSize = 200;
 const never = "\x01\x02\x03";
 const asTyped = sql`header = false, auto_detect = false, hive_partitioning = false, compression = 'none'`;
 
+/** Threads share a file by buffers, so these are smaller than DuckDB's own. */
 function linesOf(path: string): Sql {
   return sql`read_csv(${exactPath(path)}, columns = {line: 'VARCHAR'}, delim = ${never}, quote = '', escape = '',
-    strict_mode = false, ${asTyped})`;
+    strict_mode = false, buffer_size = ${2 ** 22}, ${asTyped})`;
 }
 
 /** DuckDB would read a gzip file on one thread, and without checking that it is whole. */

@@ -1,46 +1,65 @@
-// Numbers one kind of token, and lists its occurrences.
+// Numbers the tokens of each kind, and lists their occurrences. An output's file name says which kind it holds.
+import { basename } from "node:path";
 import { InputError, type Task } from "retweet-dag";
 import { type Database, withDatabase } from "retweet-dag/table/database";
+import { hostTable } from "retweet-dag/table/hosts";
 import { writeParquet } from "retweet-dag/table/parquet";
-import { identifier, parquet, type Sql, sql } from "retweet-dag/table/sql";
+import { parquet, type Sql, sql } from "retweet-dag/table/sql";
 
-function items(tweets: string, column: string): Sql {
-  const list = identifier(column);
-  return sql`SELECT row, user, generate_subscripts(${list}, 1) AS position, unnest(${list}) AS text FROM ${parquet(tweets)}`;
+type Outputs = Record<"tokens" | "vocabulary", string | string[]>;
+
+/** Returns a query of `row`, `user`, `text` and `position`, which orders all the occurrences. */
+async function listItems(database: Database, item: Sql): Promise<Sql> {
+  await database.run(sql`CREATE OR REPLACE TABLE items AS SELECT row, user, ${item} AS text FROM tweets`);
+  return sql`SELECT *, rowid AS position FROM items`;
 }
 
-/** The registered domain (bbc.co.uk) or public suffix (co.uk) of each well-formed URL. */
-async function hostParts(database: Database, tweets: string, part: "domain" | "suffix"): Promise<Sql> {
+/** Creates `links`: the well-formed URLs, with their domains (bbc.co.uk) and suffixes (co.uk). */
+async function findLinks(database: Database): Promise<void> {
   await database.run(sql`
-    CREATE TABLE links AS SELECT row, user, position, lower(split_part(text, '/', 3)) AS host
-    FROM (${items(tweets, "urls")}) WHERE regexp_matches(text, '(?i)^https?://')`);
-  // Only two of the six kinds need the suffix list.
-  const { hostTable } = await import("retweet-dag/table/hosts");
-  const hosts = await hostTable(database, sql`FROM links`);
-  return sql`SELECT row, user, position, ${identifier(part)} AS text FROM links JOIN ${hosts} USING (host)`;
+    CREATE TABLE hosts AS SELECT row, user, lower(string_split(url, '/')[3]) AS host
+    FROM (SELECT row, user, unnest(urls) AS url FROM tweets) WHERE regexp_matches(url, '(?i)^https?://')`);
+  await database.run(sql`
+    CREATE TABLE links AS SELECT row, user, hosts.rowid AS position, domain, suffix
+    FROM hosts JOIN ${await hostTable(database, sql`FROM hosts`)} USING (host)`);
 }
 
-async function occurrences(database: Database, tweets: string, kind: string): Promise<Sql> {
-  if (kind === "entities" || kind === "urls") return items(tweets, kind);
-  if (kind === "hashtags" || kind === "mentions") {
-    return sql`SELECT * REPLACE (lower(text) AS text) FROM (${items(tweets, kind)})`;
-  }
-  if (kind === "domains") return hostParts(database, tweets, "domain");
-  if (kind === "suffixes") return hostParts(database, tweets, "suffix");
-  throw new InputError(`"${kind}" is not one of entities, mentions, hashtags, urls, domains and suffixes`);
-}
-
-const tokens: Task<{ tweets: string }, { tokens: string; vocabulary: string }, { kind: string }> = (context) =>
+const tokens: Task<{ tweets: string }, Outputs> = (context) =>
   withDatabase(context, async (database) => {
-    const { inputs, outputs, args } = context;
-    await database.run(sql`
-      CREATE TABLE occurrences AS ${await occurrences(database, inputs.tweets, args.kind)};
-      CREATE TABLE vocabulary AS
-      SELECT (row_number() OVER (ORDER BY count(*) DESC, text) - 1)::INTEGER AS token, text, count(*)::INTEGER AS count
-      FROM occurrences GROUP BY text`);
-    const numbered = sql`SELECT row, user, token, position FROM occurrences JOIN vocabulary USING (text)`;
-    await writeParquet(database, outputs.tokens, numbered, ["row", "position"], ["position"]);
-    await writeParquet(database, outputs.vocabulary, sql`FROM vocabulary`, ["token"]);
+    await database.run(sql`CREATE VIEW tweets AS FROM ${parquet(context.inputs.tweets)}`);
+    let links: Promise<void> | undefined;
+    const linkParts = async (part: Sql) => {
+      links ??= findLinks(database);
+      await links;
+      return sql`SELECT row, user, position, ${part} AS text FROM links`;
+    };
+    const kinds: Record<string, () => Promise<Sql>> = {
+      entities: () => listItems(database, sql`unnest(entities)`),
+      mentions: () => listItems(database, sql`lower(unnest(mentions))`),
+      hashtags: () => listItems(database, sql`lower(unnest(hashtags))`),
+      urls: () => listItems(database, sql`unnest(urls)`),
+      domains: () => linkParts(sql`domain`),
+      suffixes: () => linkParts(sql`suffix`),
+    };
+
+    const vocabularies = [context.outputs.vocabulary].flat();
+    for (const path of [context.outputs.tokens].flat()) {
+      const vocabulary = vocabularies.find((other) => basename(other) === basename(path));
+      const listOccurrences = kinds[basename(path, ".parquet")];
+      if (!listOccurrences || !vocabulary) {
+        throw new InputError(
+          `${path} must be named after one of ${Object.keys(kinds).join(", ")}, like its vocabulary`,
+        );
+      }
+      const occurrences = await listOccurrences();
+      await database.run(sql`
+        CREATE OR REPLACE TABLE vocabulary AS
+        SELECT (row_number() OVER (ORDER BY count(*) DESC, text) - 1)::INTEGER AS token, text, count(*)::INTEGER AS count
+        FROM (${occurrences}) GROUP BY text`);
+      const numbered = sql`SELECT row, user, token, position FROM (${occurrences}) JOIN vocabulary USING (text)`;
+      await writeParquet(database, path, numbered, ["position"], ["position"]);
+      await writeParquet(database, vocabulary, sql`FROM vocabulary`, ["token"]);
+    }
   });
 
 export default tokens;

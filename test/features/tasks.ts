@@ -1,4 +1,5 @@
 // Calls the token and feature tasks on a table of tweets.
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import tokens from "../../tasks/read/tokens.ts";
 import { call } from "../read/tasks.ts";
@@ -7,14 +8,13 @@ import { scratchFolder } from "../table/scratch.ts";
 export const kinds = ["entities", "mentions", "hashtags", "urls", "domains", "suffixes"];
 
 export async function runTokens(tweets, folder, cpus = 1) {
-  const data = { tweets, vocabulary: {} };
-  for (const kind of kinds) {
-    const outputs = { tokens: join(folder, kind), vocabulary: join(folder, `${kind}-vocabulary`) };
-    await call(tokens, folder, { inputs: { tweets }, outputs, args: { kind }, cpus });
-    data[kind] = outputs.tokens;
-    data.vocabulary[kind] = outputs.vocabulary;
-  }
-  return data;
+  const [occurrences, vocabulary] = ["tokens", "vocabulary"].map((name) => {
+    mkdirSync(join(folder, name));
+    return Object.fromEntries(kinds.map((kind) => [kind, join(folder, name, `${kind}.parquet`)]));
+  });
+  const outputs = { tokens: Object.values(occurrences), vocabulary: Object.values(vocabulary) };
+  await call(tokens, folder, { inputs: { tweets }, outputs, cpus });
+  return { tweets, ...occurrences, vocabulary };
 }
 
 export async function runFeature(name, { vocabulary, ...tables }, args = {}, cpus = 1) {
