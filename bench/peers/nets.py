@@ -58,7 +58,8 @@ class Regressor(nn.Module):
         count = len(labels)
         self.numbers = load("numbers").view(count, -1)
         self.blocks = [load(f"block{at}").view(count, -1) for at in range(request["blocks"])]
-        self.convolutions = nn.ModuleList(nn.Conv1d(1, request["filters"], 3) for _ in self.blocks)
+        # A product with the unfolded windows is faster than Conv1d on one channel.
+        self.convolutions = nn.ModuleList(nn.Linear(3, request["filters"]) for _ in self.blocks)
         for parameter in self.convolutions.parameters():
             nn.init.uniform_(parameter, -0.2, 0.2)
 
@@ -95,7 +96,8 @@ class Regressor(nn.Module):
         categories = self.embed(self.categories.index_select(0, rows), self.shared[:-1])
         parts = [self.numbers.index_select(0, rows), categories.flatten(1)]
         for convolution, block in zip(self.convolutions, self.blocks):
-            parts.append(convolution(block.index_select(0, rows)[:, None]).max(2).values.relu())
+            sums = functional.linear(block.index_select(0, rows).unfold(1, 3, 1), convolution.weight)
+            parts.append((sums.max(1).values + convolution.bias).relu())
         if request["kind"] != "cnn":
             parts.append(self.pool(self.tokens.index_select(0, rows), categories[:, request["user"]]))
         return functional.mse_loss(self.layers(torch.cat(parts, 1))[:, 0], self.targets[rows])

@@ -5,7 +5,7 @@ import { InputError, type Task } from "retweet-dag";
 import { type Bert, type BertOptions, openBert } from "retweet-dag/ml/bert";
 import { withDatabase } from "retweet-dag/table/database";
 import { writeParquet } from "retweet-dag/table/parquet";
-import { parquet, type Sql, sql } from "retweet-dag/table/sql";
+import { joinSql, parquet, type Sql, sql } from "retweet-dag/table/sql";
 import { checkSize, HEADER_BYTES, header } from "./bert-vectors.ts";
 
 type Inputs = { model: string; tokens: string; vocabulary: string };
@@ -14,21 +14,30 @@ type Args = { maxTokens: number; int8: boolean; share: number; seed: number };
 /** Documents between checkpoints. */
 const PART = 4096;
 
-/**
- * Each title comes once, the user's most frequent first, so that cutting a document loses least. Documents are
- * numbered in a seeded random order, which makes the first so many a fair sample.
- */
-export const documentTables = (inputs: Omit<Inputs, "model">, { maxTokens, share, seed }: Args): Sql => sql`
-  CREATE TABLE authors AS
-  WITH titles AS (
-    SELECT token, replace(coalesce(try(url_decode(text)), text), '_', ' ') AS title FROM ${parquet(inputs.vocabulary)}
-  ), uses AS (
-    SELECT user, token, count(*) AS times FROM ${parquet(inputs.tokens)} GROUP BY ALL
+/** DuckDB cannot spill lists to disk, so it builds them for one slice of the users at a time. */
+const SLICES = 8;
+
+/** Each title comes once, the user's most frequent first, so that cutting a document loses least. */
+const insertAuthors = (tokens: string, maxTokens: number, slice: number) => sql`
+  INSERT INTO authors
+  WITH uses AS (
+    SELECT user, token, count(*) AS times FROM ${parquet(tokens)} WHERE user % ${SLICES} = ${slice} GROUP BY ALL
   ), ranked AS (
     SELECT user, list_sort(list({ 'rank': -times, 'title': title }))[:${maxTokens}] AS entries
     FROM uses JOIN titles USING (token) GROUP BY user
   )
-  SELECT user, array_to_string([entry.title FOR entry IN entries], ', ') AS text FROM ranked;
+  SELECT user, array_to_string([entry.title FOR entry IN entries], ', ') FROM ranked`;
+
+/** Documents are numbered in a seeded random order, which makes the first so many a fair sample. */
+export const documentTables = (inputs: Omit<Inputs, "model">, { maxTokens, share, seed }: Args): Sql => sql`
+  CREATE TABLE titles AS
+  SELECT token, replace(coalesce(try(url_decode(text)), text), '_', ' ') AS title FROM ${parquet(inputs.vocabulary)};
+
+  CREATE TABLE authors (user INTEGER, text VARCHAR);
+  ${joinSql(
+    Array.from({ length: SLICES }, (_, slice) => insertAuthors(inputs.tokens, maxTokens, slice)),
+    sql`;`,
+  )};
 
   CREATE TABLE documents AS
   SELECT row_number() OVER (ORDER BY md5_number(concat(${seed}, ' ', text)), text) - 1 AS document, text

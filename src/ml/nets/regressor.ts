@@ -31,9 +31,9 @@ export interface NetData {
 export const NET_DEFAULTS = {
   /** The length of training or, with validation rows, its limit. */
   epochs: 10,
-  patience: 1,
+  patience: 1.5,
   hidden: [128, 64, 32],
-  dropout: 0.05,
+  dropout: 0.1,
   rate: 0.002,
   tableRate: 0.001,
   rateDecay: 0.85,
