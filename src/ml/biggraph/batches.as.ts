@@ -157,9 +157,11 @@ function update(node: u32, change: usize): void {
   store<f32>(squares + 4 * node, history);
   const step = f32x4.splat(rate / (sqrt(history) + <f32>1e-10));
   const row = table + node * stride;
-  for (let at: u32 = 0; at < stride; at += 16) {
+  let at: u32 = 0;
+  do {
     v128.store(row + at, f32x4.add(v128.load(row + at), f32x4.mul(step, v128.load(change + at))));
-  }
+    at += 16;
+  } while (at < stride);
 }
 
 /** Trains on edges `first` up to `end` of `count`. A short last batch is filled up from the start. */

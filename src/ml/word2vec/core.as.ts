@@ -24,12 +24,12 @@ let architecture = 0;
 let window: u32 = 0;
 let negatives = 0;
 let words: u32 = 0;
-let stride: usize = 0;
+let stride: u32 = 0;
 let inputs: usize = 0;
 let outputs: usize = 0;
 let keepChances: usize = 0;
 let aliases: usize = 0;
-let recordBytes: usize = 0;
+let recordBytes: u32 = 0;
 let hidden: usize = 0;
 
 /**
@@ -44,12 +44,12 @@ export function configure(
   windowSize: u32,
   negativeCount: i32,
   wordCount: u32,
-  rowBytes: usize,
+  rowBytes: u32,
   inputTable: usize,
   outputTable: usize,
   keepTable: usize,
   aliasTable: usize,
-  recordSize: usize,
+  recordSize: u32,
   buffers: usize,
 ): void {
   seedRandom(seed, thread);
@@ -80,12 +80,12 @@ function planDocument(start: usize, end: usize, vector: usize, plan: usize): usi
     const word = load<u32>(token);
     store<usize>(planEnd, inputs + word * stride, INPUT);
     store<usize>(planEnd, outputs + word * stride, OUTPUTS);
-    planEnd += recordBytes * <usize>(<u32>random64() <= load<u32>(keepChances + 4 * word));
+    planEnd += recordBytes * <u32>(<u32>random64() <= load<u32>(keepChances + 4 * word));
   }
   if (architecture < Architecture.Dm && planEnd - plan == recordBytes) return plan;
 
   for (let record = plan; record < planEnd; record += recordBytes) {
-    const reach = (1 + below(random64(), window)) * recordBytes;
+    const reach = <usize>(below(random64(), window) + 1) * recordBytes;
     store<usize>(record, vector, DOCUMENT);
     store<usize>(record, record - min(reach, record - plan), WINDOW_START);
     store<usize>(record, record + min(reach + recordBytes, planEnd - record), WINDOW_END);
@@ -129,10 +129,11 @@ function predictFromMean(record: usize, rate: f32): void {
   const own = load<usize>(record, INPUT);
   const withDocument = architecture == Architecture.Dm;
   store<usize>(record, withDocument ? load<usize>(record, DOCUMENT) : 0, INPUT);
-  const share = f32x4.splat(1 / <f32>((end - start) / spacing - <usize>!withDocument));
+  const share = f32x4.splat(<f32>spacing / <f32>(end - start - (withDocument ? 0 : spacing)));
   const zero = f32x4.splat(0);
 
-  for (let at: usize = 0; at < stride; at += 64) {
+  let at: usize = 0;
+  do {
     let a = zero;
     let b = zero;
     let c = zero;
@@ -150,9 +151,10 @@ function predictFromMean(record: usize, rate: f32): void {
     v128.store(mean + at, f32x4.mul(c, share), 32);
     v128.store(mean + at, f32x4.mul(d, share), 48);
     for (let part: usize = 0; part < 64; part += 16) v128.store(error + at + part, zero);
-  }
+    at += 64;
+  } while (at < stride);
   predictTarget(mean, error, record, rate);
-  for (let at: usize = 0; at < stride; at += 64) {
+  for (at = 0; at < stride; at += 64) {
     const a = v128.load(error + at);
     const b = v128.load(error + at, 16);
     const c = v128.load(error + at, 32);

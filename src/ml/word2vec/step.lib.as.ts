@@ -49,7 +49,8 @@ export function step(hidden: usize, error: usize, outputs: usize, stride: usize,
   let score3 = f32x4.splat(0);
   let score4 = f32x4.splat(0);
   let score5 = f32x4.splat(0);
-  for (let at: usize = 0; at < stride; at += 16) {
+  let at: usize = 0;
+  do {
     const part = v128.load(hidden + at);
     score0 = multiplyAdd(score0, part, v128.load(row0 + at));
     score1 = multiplyAdd(score1, part, v128.load(row1 + at));
@@ -57,7 +58,8 @@ export function step(hidden: usize, error: usize, outputs: usize, stride: usize,
     score3 = multiplyAdd(score3, part, v128.load(row3 + at));
     score4 = multiplyAdd(score4, part, v128.load(row4 + at));
     score5 = multiplyAdd(score5, part, v128.load(row5 + at));
-  }
+    at += 16;
+  } while (at < stride);
 
   const target = i32x4.splat(<i32>row0);
   const rates = f32x4.splat(rate);
@@ -75,7 +77,9 @@ export function step(hidden: usize, error: usize, outputs: usize, stride: usize,
   const gain3 = v128.shuffle<f32>(low, low, 3, 3, 3, 3);
   const gain4 = v128.shuffle<f32>(high, high, 0, 0, 0, 0);
   const gain5 = v128.shuffle<f32>(high, high, 1, 1, 1, 1);
-  for (let at: usize = 0; at < stride; at += 16) {
+  // V8 would move the sigmoid into a loop that tests first, and repeat it every round.
+  at = 0;
+  do {
     const part = v128.load(hidden + at);
     let sum = v128.load(error + at);
     sum = exchange(row0 + at, gain0, part, sum);
@@ -85,5 +89,6 @@ export function step(hidden: usize, error: usize, outputs: usize, stride: usize,
     sum = exchange(row4 + at, gain4, part, sum);
     sum = exchange(row5 + at, gain5, part, sum);
     v128.store(error + at, sum);
-  }
+    at += 16;
+  } while (at < stride);
 }
