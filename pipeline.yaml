@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=./pipeline.schema.json
+# yaml-language-server: $schema=pipeline.schema.json
 # Nguyen et al., "Word and Graph Embeddings for COVID-19 Retweet Prediction", CIKM AnalytiCup 2020.
 # Section numbers are the paper's.
 default: submission
@@ -125,15 +125,24 @@ tasks:
     resources: { cpus: 2, memory: 6GB }
 
   tokens:
-    description: Number the tokens of one kind
-    matrix: { kind: [entities, mentions, hashtags, urls, domains, suffixes] }
+    description: Number the tokens of each kind
     module: tasks/read/tokens.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs:
-      tokens: out/data/tokens/${{ matrix.kind }}.parquet
-      vocabulary: out/data/vocabulary/${{ matrix.kind }}.parquet
-    args:
-      kind: ${{ matrix.kind }}
+      tokens:
+        - out/data/tokens/entities.parquet
+        - out/data/tokens/mentions.parquet
+        - out/data/tokens/hashtags.parquet
+        - out/data/tokens/urls.parquet
+        - out/data/tokens/domains.parquet
+        - out/data/tokens/suffixes.parquet
+      vocabulary:
+        - out/data/vocabulary/entities.parquet
+        - out/data/vocabulary/mentions.parquet
+        - out/data/vocabulary/hashtags.parquet
+        - out/data/vocabulary/urls.parquet
+        - out/data/vocabulary/domains.parquet
+        - out/data/vocabulary/suffixes.parquet
     resources: { memory: 3GB }
 
   user:
@@ -230,6 +239,7 @@ tasks:
 
   moving-averages:
     description: 4.3 Followers and friends over the author's last tweets
+    if: ${{ params.use.common-user }}
     module: tasks/features/moving-averages.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs: out/features/moving-averages.parquet
