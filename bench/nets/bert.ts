@@ -40,8 +40,9 @@ export async function entitiesOf(source: "london" | number) {
   const tweets = file("tweets");
   const outputs = { tweets, labels: file("labels"), answers: file("answers"), about: inFolder("about.json") };
   await run(read, { inputs: { data }, outputs, args: { split: { validation: 0.1, test: 0.1 } } });
-  const entities = { tokens: file("tokens"), vocabulary: file("vocabulary") };
-  await run(tokens, { inputs: { tweets }, outputs: entities, args: { kind: "entities" } });
+  const entitiesIn = (folder: string) => join(workFolder(`bert/${source}-${folder}`), "entities.parquet");
+  const entities = { tokens: entitiesIn("tokens"), vocabulary: entitiesIn("vocabulary") };
+  await run(tokens, { inputs: { tweets }, outputs: entities });
   return entities;
 }
 

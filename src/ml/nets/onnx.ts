@@ -8,7 +8,7 @@ export const { FLOAT, INT8, UINT8, INT32, INT64 } = TensorProto.DataType;
 
 // Recent releases read this as they load.
 process.env.ORT_DISABLE_TELEMETRY ??= "1";
-export const runtime = await import("onnxruntime-node");
+export const runtime: typeof import("onnxruntime-node") = await import("onnxruntime-node");
 
 type Attributes = Record<string, number | boolean | number[]>;
 
