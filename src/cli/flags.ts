@@ -1,0 +1,44 @@
+// Every flag, and what a command is given.
+import type { LoadOptions } from "../dag/pipeline.ts";
+
+export const FLAGS = {
+  file: { type: "string", short: "f", value: "FILE", help: "The pipeline file; pipeline.yaml by default" },
+  set: { type: "string", multiple: true, value: "KEY=VALUE", help: "Overrides one parameter" },
+  profile: { type: "string", multiple: true, value: "NAME", help: "Applies a profile's parameters" },
+  jobs: { type: "string", short: "j", value: "CPUS", help: "How many processors to use; all by default" },
+  only: { type: "boolean", help: "Just the targets, taking upstream outputs as they are" },
+  force: { type: "boolean", help: "Runs the named targets even if they are up to date" },
+  "keep-going": { type: "boolean", short: "k", help: "After a failure, goes on with what does not depend on it" },
+  tag: { type: "string", value: "NAME", help: "Names the run, and keeps its results from gc" },
+  grid: { type: "string", multiple: true, value: "KEY=A,B…", help: "The values to try for one parameter" },
+  by: { type: "string", value: "METRIC", help: "The metric to rank by, instead of the pipeline's `rank`" },
+  goal: { type: "string", value: "min|max", help: "Whether less or more of that metric is better" },
+  format: { type: "string", value: "text|mermaid|dot", help: "How to write the graph; text by default" },
+  "max-size": { type: "string", value: "SIZE", help: "How large the store may stay, such as 10GB" },
+  "dry-run": { type: "boolean", help: "Says what would go, and removes nothing" },
+  json: { type: "boolean", help: "Writes JSON to standard output, and all else to standard error" },
+  help: { type: "boolean", short: "h", help: "Shows this" },
+  version: { type: "boolean", help: "Shows the version" },
+} as const;
+
+export type FlagName = keyof typeof FLAGS;
+
+export type Flags = {
+  [Name in FlagName]?: (typeof FLAGS)[Name] extends { type: "boolean" }
+    ? boolean
+    : (typeof FLAGS)[Name] extends { multiple: true }
+      ? string[]
+      : string;
+};
+
+export interface Invocation {
+  /** The words after the command's name. */
+  operands: string[];
+  flags: Flags;
+  /** For `openProject`. */
+  load: LoadOptions;
+}
+
+/** Returns the exit status, or nothing for 0. */
+// biome-ignore lint/suspicious/noConfusingVoidType: most commands have no status to give
+export type Handler = (invocation: Invocation) => Promise<number | void>;

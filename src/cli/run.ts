@@ -1,0 +1,75 @@
+// `dag run` and `dag watch`, and the options that they share with `dag sweep`.
+import { type BuildOptions, build } from "../dag/commands/build.ts";
+import { metricsOf, type RunRecord } from "../dag/history.ts";
+import { UsageError } from "../dag/pipeline.ts";
+import { openProject } from "../dag/project.ts";
+import { Pool } from "../dag/run/pool.ts";
+import { Display } from "./display.ts";
+import type { Handler, Invocation } from "./flags.ts";
+import { dim, print, printJson } from "./format.ts";
+
+const SIGNAL_STATUS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+
+/** Calls `work` with the options that the flags ask for, and gives the exit status. */
+export async function withBuildOptions(
+  { operands, flags }: Invocation,
+  work: (options: BuildOptions, display: Display) => Promise<RunRecord[]>,
+): Promise<number> {
+  if (flags.jobs !== undefined && !/^[1-9]\d*$/.test(flags.jobs)) {
+    throw new UsageError(`-j takes a whole number from 1, and not "${flags.jobs}".`);
+  }
+  if (flags.tag !== undefined && /^(\d*|best|last)$/.test(flags.tag)) {
+    throw new UsageError(`"${flags.tag}" cannot be a tag: numbers, "best" and "last" already name runs.`);
+  }
+  const interruption = new AbortController();
+  for (const [signal, status] of Object.entries(SIGNAL_STATUS)) process.on(signal, () => interruption.abort(status));
+  const { signal } = interruption;
+  const display = new Display(flags);
+  const env = { ...process.env };
+  const pool = new Pool({ cpus: flags.jobs ? Number(flags.jobs) : undefined, env });
+  const { only, force, tag, "keep-going": keepGoing } = flags;
+  try {
+    const runs = await work(
+      { targets: operands, env, pool, listen: display.listen, signal, only, force, keepGoing, tag },
+      display,
+    );
+    return signal.aborted ? signal.reason : runs.every(({ status }) => status === "done") ? 0 : 1;
+  } finally {
+    display.flush();
+  }
+}
+
+/** A run as `--json` gives it. */
+export function runAsJson(run: RunRecord) {
+  const { values, notes } = metricsOf(run);
+  return { ...run, metrics: Object.fromEntries(values), notes };
+}
+
+export const runCommand: Handler = (invocation) =>
+  withBuildOptions(invocation, async (options, display) => {
+    const run = await build(await openProject(invocation.load), options);
+    display.summarize(run);
+    if (invocation.flags.json) printJson(runAsJson(run));
+    return [run];
+  });
+
+export const watchCommand: Handler = (invocation) =>
+  withBuildOptions(invocation, async (options, display) => {
+    const { watch } = await import("../dag/commands/watch.ts");
+    const lastMetrics = new Map<string, number>();
+    const sayIdle = () => display.say(dim("Watching for changes; Ctrl-C stops."));
+    await watch(invocation.load, {
+      ...options,
+      async onRound(run) {
+        display.summarize(run, lastMetrics);
+        for (const [name, value] of metricsOf(run).values) lastMetrics.set(name, value);
+        if (invocation.flags.json) print(JSON.stringify(runAsJson(run)));
+        sayIdle();
+      },
+      onError(error) {
+        display.complain(error.message);
+        sayIdle();
+      },
+    });
+    return [];
+  });

@@ -1,0 +1,99 @@
+// `dag restore` and `dag runs A B`: what an earlier run made, and how two of them differ.
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { RunRecord } from "../history.ts";
+import { UsageError } from "../pipeline.ts";
+import { compareIngredients, compareParams, type Difference } from "../plan/key.ts";
+import { namesIn, randomName, remove, statsOf } from "../store/files.ts";
+import { type Hash, hashLargeFile } from "../store/hash.ts";
+import type { Workspace } from "../store/workspace.ts";
+
+/** Code from beyond the project goes under `external`, so that nothing is written outside the folder. */
+function placeInFolder(name: string): string {
+  const steps = name.split("/");
+  const plain = steps.filter((step) => step !== ".." && step !== "");
+  return (plain.length < steps.length ? ["external", ...plain] : plain).join("/");
+}
+
+/** The folder appears whole or not at all. Returns the paths written in it. */
+export async function restoreRun({ store }: Workspace, run: RunRecord, folder: string): Promise<string[]> {
+  const destination = resolve(folder);
+  if (statsOf(destination) && (!statsOf(destination)?.isDirectory() || namesIn(destination).length > 0)) {
+    throw new UsageError(`${folder} already exists; name a new folder.`);
+  }
+  const gone = (what: string) =>
+    new UsageError(`The store no longer has ${what} of run ${run.id}. \`dag gc\` spares runs made with --tag.`);
+  const partial = `${destination}.${randomName()}`;
+  const written = new Set<string>();
+  const write = (name: string, bytes: Buffer | string | undefined) => {
+    if (bytes === undefined) throw gone(name);
+    const path = `${partial}/${placeInFolder(name)}`;
+    if (existsSync(path)) return;
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, bytes, { mode: bytes.toString().startsWith("#!") ? 0o777 : 0o666 });
+    written.add(placeInFolder(name));
+  };
+
+  try {
+    for (const { name, record } of run.tasks) {
+      if (!record) continue;
+      const result = store.readResult(record);
+      if (!result) throw gone(`the result of "${name}"`);
+      for (const [path, snapshot] of Object.entries(result.outputs)) {
+        if (!(await store.extract(snapshot, `${partial}/${placeInFolder(path)}`, hashLargeFile))) throw gone(path);
+        written.add(path);
+      }
+      for (const { kind, name, value } of result.ingredients)
+        if (kind === "code") write(name, store.read(value as Hash));
+    }
+    // With every parameter's final value, a plain `dag run` in the folder needs no --set or --profile.
+    write("params.local.yaml", (await import("yaml")).stringify(run.params));
+    for (const [name, hash] of Object.entries(run.sources)) write(name, store.read(hash));
+    write("run.json", `${JSON.stringify(run, null, 2)}\n`);
+    renameSync(partial, destination);
+  } finally {
+    remove(partial);
+  }
+  return [...written].sort();
+}
+
+export interface RunDifferences {
+  parameters: Difference[];
+  /** Code, commands, packages and variables. */
+  code: Difference[];
+  /** Inputs that no task of the runs wrote. */
+  data: Difference[];
+  /** Tasks that are in one run only, or whose records `gc` has taken. */
+  uncompared: string[];
+}
+
+export function compareRuns({ store }: Workspace, earlier: RunRecord, later: RunRecord): RunDifferences {
+  const [before, after] = [earlier, later].map(
+    ({ tasks }) =>
+      new Map(tasks.flatMap(({ name, record }) => (record ? [[name, store.readResult(record)] as const] : []))),
+  );
+  const outputs = new Set(
+    [...before.values(), ...after.values()].flatMap((result) => Object.keys(result?.outputs ?? {})),
+  );
+  const isOutput = (path: string): boolean => outputs.has(path) || (dirname(path) !== path && isOutput(dirname(path)));
+  const found = new Map<string, Difference>();
+  const uncompared: string[] = [];
+  for (const task of new Set([...before.keys(), ...after.keys()])) {
+    const [first, second] = [before.get(task), after.get(task)];
+    if (!first || !second) {
+      uncompared.push(task);
+      continue;
+    }
+    const hasOtherParams = compareParams(first.params, second.params).length > 0;
+    for (const difference of compareIngredients(first.ingredients, second.ingredients)) {
+      const { kind } = difference;
+      const isOfTask = kind === "command" || kind === "module" || kind === "argument" || kind === "outputs";
+      if (isOfTask ? hasOtherParams : kind === "input" && isOutput(difference.name)) continue;
+      const name = isOfTask ? `${difference.name} of "${task}"`.trim() : difference.name;
+      found.set(`${kind} ${name}`, { ...difference, name });
+    }
+  }
+  const all = [...found.values()];
+  const [code, data] = [all.filter(({ kind }) => kind !== "input"), all.filter(({ kind }) => kind === "input")];
+  return { parameters: compareParams(earlier.params, later.params), code, data, uncompared };
+}

@@ -1,0 +1,118 @@
+// Says when it is worth looking for changes. Whether anything changed is for the plans to tell.
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type FSWatcher, watch } from "chokidar";
+import { isGlob, listPaths, splitGlob } from "../load/paths.ts";
+import { type Layout, PathMap } from "../plan/layout.ts";
+import type { Plan } from "../plan/plan.ts";
+
+/** An editor's save is several events; so is a checkout. */
+const QUIET_MILLISECONDS = 10;
+const LONGEST_BURST_MILLISECONDS = 500;
+/** Network file systems send no events, so it also looks unasked, for a small share of the time. */
+const POLL_MILLISECONDS = 2000;
+const POLL_SHARE = 0.02;
+/** Beyond this many files in a folder input, watching each costs more than polling. */
+const MOST_WATCHED_FILES = 5000;
+
+export class Watcher {
+  readonly #pipelineFiles: string[];
+  readonly #signal: AbortSignal | undefined;
+  #chokidar: FSWatcher | undefined;
+  #followed = "";
+  #layout: Layout | undefined;
+  #events = 0;
+  #wake: (() => void) | undefined;
+
+  constructor(pipelineFiles: string[], signal: AbortSignal | undefined) {
+    this.#pipelineFiles = pipelineFiles;
+    this.#signal = signal;
+    signal?.addEventListener("abort", () => this.#wake?.());
+  }
+
+  hasPipelineFile(): boolean {
+    return existsSync(this.#pipelineFiles[0]);
+  }
+
+  follow({ tasks, layout }: Plan): void {
+    const { workspace } = layout;
+    // Each path, with how many levels beneath it matter.
+    const wanted = new PathMap<number>();
+    const want = (path: string, depth: number) => wanted.set(path, Math.max(depth, wanted.get(path) ?? 0));
+    for (const { spec, sources } of tasks) {
+      for (const path of [...sources.code.files.map((file) => file.path), ...sources.code.absent]) want(path, 0);
+      for (const { places, snapshot } of sources.listings) {
+        for (const place of places) want(place, snapshot.length > MOST_WATCHED_FILES ? 0 : Number.MAX_SAFE_INTEGER);
+      }
+      for (const { base, pattern } of listPaths(spec.inputs).filter(isGlob).map(splitGlob)) {
+        const depth = pattern.includes("**") ? Number.MAX_SAFE_INTEGER : pattern.split("/").length;
+        want(layout.follow(layout.realLocation(workspace.absolute(base))), depth);
+      }
+    }
+    this.#layout = layout;
+    this.#watch(wanted);
+  }
+
+  /** `lastLook` is how many milliseconds the last look took. */
+  async nextChance(lastLook: number): Promise<void> {
+    if (!this.#chokidar) this.#watch(new PathMap());
+    if (this.#events === 0 && !this.#signal?.aborted) {
+      const poll = setTimeout(() => this.#wake?.(), Math.max(POLL_MILLISECONDS, lastLook / POLL_SHARE));
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      clearTimeout(poll);
+    }
+    for (const deadline = Date.now() + LONGEST_BURST_MILLISECONDS; this.#events > 0 && Date.now() < deadline; ) {
+      this.#events = 0;
+      await sleep(QUIET_MILLISECONDS);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#chokidar?.close();
+  }
+
+  #watch(wanted: PathMap<number>): void {
+    for (const path of this.#pipelineFiles) wanted.set(path, 0);
+    const followed = JSON.stringify([...wanted]);
+    if (followed === this.#followed) return;
+    this.#followed = followed;
+
+    const matters = (path: string) => {
+      if (this.#layout?.outputs.atOrAbove(path) || path === this.#layout?.workspace.cache) return false;
+      if (wanted.beneath(path).length > 0) return true;
+      for (let [ancestor, depth] = [path, 0]; ancestor !== "/"; [ancestor, depth] = [dirname(ancestor), depth + 1]) {
+        if ((wanted.get(ancestor) ?? -1) >= depth) return true;
+      }
+      return false;
+    };
+    const notice = () => {
+      this.#events++;
+      this.#wake?.();
+    };
+    // Folders are watched, not files, so that a save by rename is seen.
+    const folders = new Set([...new Set(Array.from(wanted.keys(), dirname))].map(nearestFolder));
+    void this.#chokidar?.close();
+    this.#chokidar = watch([...folders], {
+      ignoreInitial: true,
+      followSymlinks: false,
+      ignored: (path) => !matters(path),
+    })
+      // Raw events are not throttled, so the last save of a burst is never dropped.
+      .on("raw", (_event, name, details) => {
+        const { watchedPath } = details as { watchedPath: string };
+        if (!name || watchedPath.endsWith(`/${name}`) || matters(`${watchedPath}/${name}`)) notice();
+      })
+      .on("all", notice)
+      // Something may have changed while the watches were being set up.
+      .on("ready", notice)
+      // Polling covers whatever cannot be watched.
+      .on("error", () => {});
+  }
+}
+
+function nearestFolder(path: string): string {
+  return existsSync(path) ? path : nearestFolder(dirname(path));
+}

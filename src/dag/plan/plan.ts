@@ -1,0 +1,140 @@
+// From targets to the tasks that they need, with every check that takes a look at the disk.
+import { isGlob, listPaths, locate, located } from "../load/paths.ts";
+import { selectTasks } from "../load/select.ts";
+import { didYouMean } from "../load/suggest.ts";
+import type { Pipeline, TaskSpec } from "../pipeline.ts";
+import type { Project } from "../project.ts";
+import { namesIn, statsOf } from "../store/files.ts";
+import { hashOf } from "../store/hash.ts";
+import { reachOf } from "./glob.ts";
+import { Layout, type Output, refuse } from "./layout.ts";
+import { Reader, type Reading } from "./reader.ts";
+
+export interface PlannedTask {
+  name: string;
+  spec: TaskSpec;
+  outputs: string[];
+  /** As declared, and as found through symlinks and generated code. */
+  upstream: PlannedTask[];
+  /** Of its sources alone. */
+  sources: Reading;
+  /** Covers its sources and those of all tasks upstream. Two runs that agree on it can share the task. */
+  signature: string;
+  isTarget: boolean;
+  /** Why it cannot run as things stand. */
+  fault?: Error;
+}
+
+export interface Plan {
+  project: Project;
+  layout: Layout;
+  env: NodeJS.ProcessEnv;
+  /** As typed, or the pipeline's default. */
+  targets: string[];
+  /** Each comes after its upstream tasks. Groups are left out. */
+  tasks: PlannedTask[];
+}
+
+/** The tasks that the targets stand for, with groups and matrices opened. */
+export function chooseTasks(pipeline: Pipeline, targets: string[]): Set<string> {
+  const named = new Set(
+    targets.length > 0 ? targets.flatMap((each) => selectTasks(pipeline, each)) : pipeline.defaultTargets,
+  );
+  const specs = pipeline.tasks.filter(({ name }) => named.has(name));
+  return new Set(specs.flatMap((spec) => (spec.action.kind === "group" ? spec.needs : [spec.name])));
+}
+
+export async function makePlan(project: Project, targets: string[], env: NodeJS.ProcessEnv): Promise<Plan> {
+  const chosen = chooseTasks(project.pipeline, targets);
+  project.workspace.scanner.forget();
+  const layout = await Layout.of(project);
+  const reader = new Reader(layout, env, { sourcesOnly: true });
+  const graph = new Map(project.pipeline.tasks.map(({ name, upstream }) => [name, upstream]));
+  const planned = new Map<string, PlannedTask>();
+
+  const visit = async (name: string): Promise<PlannedTask> => {
+    const spec = layout.tasks.get(name) as TaskSpec;
+    const sources = await reader.read(spec);
+    addHiddenUpstream(spec, sources, layout, graph);
+    const upstream: PlannedTask[] = [];
+    for (const each of graph.get(name) ?? []) upstream.push(planned.get(each) ?? (await visit(each)));
+    const signature = hashOf(sources.key + JSON.stringify(spec.inputs) + upstream.map((each) => each.signature).join());
+    const fault = await findFault(spec, sources, layout, upstream);
+    const outputs = listPaths(spec.outputs);
+    const task = { name, spec, outputs, upstream, sources, signature, isTarget: chosen.has(name), fault };
+    planned.set(name, task);
+    return task;
+  };
+  for (const name of chosen) if (!planned.has(name)) await visit(name);
+  return { project, layout, env, targets, tasks: [...planned.values()] };
+}
+
+/** Adds the tasks whose outputs this one reaches through a symlink, or runs as code. */
+function addHiddenUpstream(spec: TaskSpec, sources: Reading, layout: Layout, graph: Map<string, string[]>): void {
+  const known = new Set([spec.name, ...spec.upstream]);
+  const add = ({ task }: Output) => {
+    if (dependsOn(graph, task.name, spec.name)) return false;
+    known.add(task.name);
+    graph.set(spec.name, [...(graph.get(spec.name) ?? []), task.name]);
+    return true;
+  };
+  for (const { outputs } of sources.listings) {
+    for (const output of outputs) {
+      if (known.has(output.task.name) || add(output)) continue;
+      const cycle = `${spec.name} → ${output.task.name} → … → ${spec.name}`;
+      throw located(spec.location, `Task "${spec.name}" reaches ${output.path}, which closes a cycle: ${cycle}.`);
+    }
+  }
+  for (const path of [...sources.code.files.map((file) => file.path), ...sources.code.absent]) {
+    const output = layout.outputBehind(path);
+    if (!output || spec.upstream.includes(output.task.name)) continue;
+    const { workspace } = layout;
+    if (statsOf(output.real)?.isDirectory() && statsOf(path) && !workspace.placements.get(output.path)) {
+      refuse(output, `holds ${workspace.shown(path)}, which is code that task "${spec.name}" runs`);
+    }
+    if (!known.has(output.task.name)) add(output);
+  }
+}
+
+function dependsOn(graph: Map<string, string[]>, from: string, to: string): boolean {
+  const reached = new Set([from]);
+  for (const name of reached) for (const upstream of graph.get(name) ?? []) reached.add(upstream);
+  return reached.has(to);
+}
+
+async function findFault(spec: TaskSpec, sources: Reading, layout: Layout, upstream: PlannedTask[]) {
+  const { workspace } = layout;
+  const { action } = spec;
+  const modulePath = action.kind === "module" ? [action.path] : [];
+  const absentModule = modulePath.filter((path) => !statsOf(workspace.absolute(path)));
+  for (const path of [...absentModule, ...sources.missing]) {
+    const where = locate(spec, path);
+    if (isGlob(path)) {
+      const reaches = await reachOf(path);
+      if (upstream.some(({ outputs }) => outputs.some(reaches))) continue;
+      return located(where, `The input ${path} of task "${spec.name}" matches nothing.`);
+    }
+    const real = layout.follow(layout.realLocation(workspace.absolute(path)));
+    const output = layout.outputs.atOrAbove(real) ?? layout.outputs.beneath(real)[0];
+    if (output?.task === spec && real.startsWith(output.real)) refuse(output, `holds its own input ${path}`);
+    if (output) continue;
+    const folder = path.slice(0, path.lastIndexOf("/") + 1);
+    const neighbours = namesIn(workspace.absolute(folder || ".")).map((name) => folder + name);
+    const others = [...neighbours, ...Array.from(layout.outputs.values(), (each) => each.path)];
+    const hint = statsOf(workspace.absolute(path)) ? " It is a broken symlink." : didYouMean(path, others);
+    const role = modulePath.includes(path) ? "module" : "input";
+    return located(where, `The ${role} ${path} of task "${spec.name}" does not exist, and no task writes it.${hint}`);
+  }
+  return undefined;
+}
+
+/** The tasks that a run builds. With `only`, those are the targets and whatever they miss an output of. */
+export function tasksToBuild({ tasks, project }: Plan, only: boolean | undefined): Set<PlannedTask> {
+  const build = new Set(only ? tasks.filter(({ isTarget }) => isTarget) : tasks);
+  const isMissing = (path: string) => !statsOf(project.workspace.absolute(path));
+  for (const task of build) {
+    if (task.fault) throw task.fault;
+    if (only) for (const upstream of task.upstream) if (upstream.outputs.some(isMissing)) build.add(upstream);
+  }
+  return build;
+}

@@ -1,0 +1,110 @@
+// How a task's command is carried out, and the executor that does so on this machine.
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { TaskSpec } from "../pipeline.ts";
+import { withFolder } from "../store/files.ts";
+import { endProcesses, isGroupAlive, memoryOfGroups, startOf } from "./processes.ts";
+
+/** What the next run needs in order to end a job that outlived dag. */
+export interface Trace {
+  group?: number;
+  /** Of the group's leader. */
+  start?: string;
+  slurmJob?: string;
+}
+
+export interface Job {
+  task: TaskSpec;
+  argv: string[];
+  cwd: string;
+  /** The whole environment. */
+  env: NodeJS.ProcessEnv;
+  /** `NAME=VALUE`, which is in the environment of this job alone. */
+  mark: string;
+  /** For standard output and standard error alike. */
+  logFile: string;
+  /** A path prefix in the cache for the executor's own files, which are removed when the run ends. */
+  filePrefix: string;
+  signal: AbortSignal;
+  track(trace: Trace): void;
+}
+
+export interface JobEnd {
+  /** Such as "exited with status 1". Absent on success. */
+  failure?: string;
+  peakMemory?: number;
+}
+
+export interface Executor {
+  /** A task that runs elsewhere takes nothing from this machine's pool, and is told the cpus that it declares. */
+  runsElsewhere?(task: TaskSpec): boolean;
+  /** Resolves once nothing of the job is left running, also after an abort. */
+  run(job: Job): Promise<JobEnd>;
+}
+
+/** Time for the likes of `tee >(gzip > out)`, which end just after their shell. */
+const LINGER_MILLISECONDS = 5000;
+
+const peaks = new Map<number, number>();
+let sampler: NodeJS.Timeout | undefined;
+
+function sampleMemory(pause: number): void {
+  sampler = setTimeout(() => {
+    sampler = undefined;
+    if (peaks.size === 0) return;
+    for (const [group, bytes] of memoryOfGroups(new Set(peaks.keys()))) {
+      peaks.set(group, Math.max(bytes, peaks.get(group) ?? 0));
+    }
+    sampleMemory(Math.min(2 * pause, 500));
+  }, pause).unref();
+}
+
+function start({ argv, cwd, env, logFile }: Job) {
+  const log = withFolder(logFile, () => openSync(logFile, "a"));
+  try {
+    return spawn(argv[0], argv.slice(1), { cwd, env, detached: true, stdio: ["ignore", log, log] });
+  } finally {
+    closeSync(log);
+  }
+}
+
+export const localExecutor: Executor = {
+  async run(job) {
+    const child = start(job);
+    const exit = new Promise<string | undefined>((resolve) => {
+      child.on("error", (error) => resolve(`could not be started (${error.message})`));
+      child.on("exit", (status, signal) => {
+        resolve(status === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with status ${status}`);
+      });
+    });
+    const group = child.pid;
+    if (group === undefined) return { failure: await exit };
+
+    let ending: Promise<void> | undefined;
+    const end = () => {
+      ending ??= endProcesses(job.mark, [group]);
+    };
+    job.signal.addEventListener("abort", end);
+    peaks.set(group, 0);
+    if (!sampler) sampleMemory(100);
+    try {
+      job.track({ group, start: startOf(group) });
+      let failure = await exit;
+      const deadline = Date.now() + LINGER_MILLISECONDS;
+      while (!failure && isGroupAlive(group)) {
+        if (Date.now() < deadline) await sleep(20);
+        else failure = "left processes running, so its outputs may be unfinished; `wait` for them or end them";
+      }
+      if (failure) end();
+      return { failure, peakMemory: peaks.get(group) || undefined };
+    } catch (error) {
+      end();
+      throw error;
+    } finally {
+      job.signal.removeEventListener("abort", end);
+      peaks.delete(group);
+      await ending;
+    }
+  },
+};

@@ -1,0 +1,101 @@
+// Replaces a task's outputs so that, whatever happens, the previous ones can come back.
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { isAsPlaced, type Outputs } from "../plan/verdict.ts";
+import { move, remove, statsOf } from "../store/files.ts";
+import { digestOf } from "../store/snapshot.ts";
+import type { Placement, Workspace } from "../store/workspace.ts";
+import type { Listener } from "./events.ts";
+import type { Trace } from "./executor.ts";
+import { heldPath, type Session } from "./session.ts";
+
+export class Swap {
+  readonly id: string;
+  readonly #session: Session;
+  readonly #paths: string[];
+  readonly #previous: Outputs;
+  /** Of the previous outputs, those that dag did not write as they were. */
+  readonly #foreign = new Map<string, "edited" | "unknown">();
+  #isWriting = false;
+
+  constructor(session: Session, previous: Outputs) {
+    const { workspace } = session;
+    this.id = session.newAttempt();
+    this.#session = session;
+    this.#paths = Object.keys(previous);
+    this.#previous = previous;
+    for (const path of this.#paths) {
+      const isEmpty = previous[path].every(({ kind }) => kind === "folder");
+      if (isEmpty || isAsPlaced(workspace, path, previous[path])) continue;
+      this.#foreign.set(path, workspace.placements.get(path) ? "edited" : "unknown");
+    }
+  }
+
+  /** Moves the previous outputs away. `commit` or `undo` must follow, even if this throws. */
+  begin(): void {
+    const { workspace, attempts } = this.#session;
+    const present = this.#paths.map((path) => statsOf(workspace.absolute(path)) !== undefined);
+    if (present.includes(true)) {
+      attempts.set(this.id, { outputs: this.#paths });
+      attempts.flush();
+    }
+    this.#paths.forEach((path, index) => {
+      if (present[index]) move(workspace.absolute(path), this.#held(index));
+      else mkdirSync(dirname(workspace.absolute(path)), { recursive: true });
+    });
+    this.#isWriting = true;
+    this.track({});
+  }
+
+  track(trace: Trace): void {
+    this.#session.attempts.set(this.id, { outputs: this.#paths, writing: true, ...trace });
+    this.#session.attempts.flush();
+  }
+
+  /** Drops the previous outputs, apart from those that hold bytes of the user's. */
+  commit(outputs: Outputs, listen: Listener): void {
+    this.#paths.forEach((path, index) => {
+      const why = this.#foreign.get(path);
+      if (why && digestOf(this.#previous[path]) !== digestOf(outputs[path]) && statsOf(this.#held(index))) {
+        listen({ type: "saved", path, savedAs: this.#session.workspace.setAside(this.#held(index), path), why });
+      }
+    });
+    this.#end();
+    for (const index of this.#paths.keys()) remove(this.#held(index));
+  }
+
+  /** Takes no disk space, so it also works on a full disk. Does nothing after `commit`. */
+  undo(): void {
+    if (!this.#session.attempts.get(this.id)) return;
+    this.#paths.forEach((path, index) => {
+      const output = this.#session.workspace.absolute(path);
+      if (this.#isWriting) remove(output);
+      if (statsOf(this.#held(index))) move(this.#held(index), output);
+    });
+    this.#end();
+  }
+
+  #end(): void {
+    this.#session.attempts.set(this.id, null);
+    try {
+      this.#session.attempts.flush();
+    } catch {
+      // It matters only if this run dies before its next flush, and then costs a needless saved copy.
+    }
+  }
+
+  #held(index: number): string {
+    return heldPath(this.#session.folder, this.id, index);
+  }
+}
+
+/** Records that these outputs are now in place. */
+export function place(workspace: Workspace, outputs: Outputs, placement: Omit<Placement, "digest">): void {
+  const displaced = new Set(Object.keys(outputs).map((path) => workspace.placements.get(path)?.record));
+  for (const [path, snapshot] of Object.entries(outputs)) {
+    workspace.placements.set(path, { ...placement, digest: digestOf(snapshot) });
+  }
+  workspace.placements.flush();
+  // A result was in use for as long as it was in place.
+  for (const record of displaced) if (record) workspace.store.touch(record);
+}

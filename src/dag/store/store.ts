@@ -1,0 +1,183 @@
+// File contents by SHA-256, and one record for each result.
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  mkdirSync,
+  promises,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import type { Value } from "../pipeline.ts";
+import type { Ingredient } from "../plan/key.ts";
+import { isMissing, parseJson, randomName, remove, statsOf, unlessMissing, withFolder } from "./files.ts";
+import { type Hash, hashOf, isHash, SMALL_FILE } from "./hash.ts";
+import { Journal } from "./journal.ts";
+import { digestOf, type HashFile, isContained, type Snapshot, takeSnapshot, within } from "./snapshot.ts";
+
+/** Of the store's layout, its records, its keys and the history. */
+export const FORMAT = 1;
+
+export interface Result {
+  version: number;
+  key: Hash;
+  task: string;
+  ingredients: Ingredient[];
+  params: Record<string, Value>;
+  outputs: Record<string, Snapshot>;
+  /** Absent if the task printed nothing. */
+  log?: Hash;
+  seconds: number;
+  peakMemory?: number;
+  /** Made by `dag accept`, and not by running the task. */
+  accepted?: true;
+}
+
+/** The objects that a result needs besides its record: outputs, log and code. */
+export function objectsOf(result: Result): Hash[] {
+  const outputs = Object.values(result.outputs).flat();
+  const code = result.ingredients.filter(({ kind }) => kind === "code");
+  return [
+    ...outputs.flatMap((entry) => (entry.kind === "file" ? [entry.hash] : [])),
+    ...code.map(({ value }) => value as Hash),
+    ...(result.log ? [result.log] : []),
+  ];
+}
+
+/** A reflink where the file system has them, else a copy. Never a hard link: an edit would reach the store. */
+function copy(from: string, to: string, size: number): Promise<void> | void {
+  return (size <= SMALL_FILE ? copyFileSync : promises.copyFile)(from, to, constants.COPYFILE_FICLONE);
+}
+
+export class Store {
+  readonly folder: string;
+  /** From a key to the hash of its record, which is an object like any other. */
+  readonly index: Journal<Hash>;
+  readonly #temporaryPrefix = randomName();
+  #temporaries = 0;
+
+  constructor(folder: string) {
+    this.folder = folder;
+    this.index = new Journal(`${folder}/results.jsonl`);
+  }
+
+  pathOf(hash: Hash): string {
+    if (!isHash(hash)) throw new Error(`"${hash}" is not the name of a stored object`);
+    return `${this.folder}/objects/${hash.slice(0, 2)}/${hash.slice(2)}`;
+  }
+
+  temporaryPath(): string {
+    return `${this.folder}/tmp/${this.#temporaryPrefix}-${this.#temporaries++}`;
+  }
+
+  /** An object's mtime is its last use, which `gc` goes by. Returns whether the object exists. */
+  touch(hash: Hash, size?: number): boolean {
+    const stats = statsOf(this.pathOf(hash));
+    if (!stats || (size !== undefined && stats.size !== size)) return false;
+    try {
+      utimesSync(this.pathOf(hash), new Date(), new Date());
+    } catch (error) {
+      // Only its owner may set a file's times, and a store may be shared by several users.
+      return !isMissing(error);
+    }
+    return true;
+  }
+
+  /** Moves in a temporary file whose hash the caller has checked. */
+  adopt(temporary: string, hash: Hash): void {
+    chmodSync(temporary, 0o444);
+    withFolder(this.pathOf(hash), () => renameSync(temporary, this.pathOf(hash)));
+  }
+
+  addBytes(bytes: Buffer): Hash {
+    const hash = hashOf(bytes);
+    if (this.touch(hash, bytes.length)) return hash;
+    const temporary = this.temporaryPath();
+    try {
+      withFolder(temporary, () => writeFileSync(temporary, bytes));
+      this.adopt(temporary, hash);
+    } catch (error) {
+      remove(temporary);
+      throw error;
+    }
+    return hash;
+  }
+
+  /** Stores all that lies at a path. */
+  addPath(top: string, hashFile: HashFile): Promise<Snapshot> {
+    return takeSnapshot(top, async (path, stats) => {
+      if (stats.size <= SMALL_FILE) return this.addBytes(readFileSync(path));
+      const hashing = hashFile(path, stats);
+      if (typeof hashing === "string" && this.touch(hashing, stats.size)) return hashing;
+      const temporary = this.temporaryPath();
+      mkdirSync(dirname(temporary), { recursive: true });
+      const copying = copy(path, temporary, stats.size);
+      try {
+        const [hash] = await Promise.all([hashing, copying]);
+        if (!this.touch(hash, stats.size)) this.adopt(temporary, hash);
+        return hash;
+      } finally {
+        await copying?.catch(() => {});
+        remove(temporary);
+      }
+    });
+  }
+
+  /** Undefined if the object is missing or damaged. */
+  read(hash: Hash): Buffer | undefined {
+    const bytes = unlessMissing(() => readFileSync(this.pathOf(hash)));
+    if (!bytes || hashOf(bytes) === hash) return bytes;
+    remove(this.pathOf(hash));
+    return undefined;
+  }
+
+  readResult(record: Hash | undefined): Result | undefined {
+    const result = record && parseJson<Result>(this.read(record)?.toString());
+    return result?.version === FORMAT ? result : undefined;
+  }
+
+  /** Returns the hash of the record. The result's objects must be stored first. */
+  addResult(result: Result): Hash {
+    const record = this.addBytes(Buffer.from(JSON.stringify(result)));
+    this.index.set(result.key, record);
+    this.index.flush();
+    return record;
+  }
+
+  holds(snapshot: Snapshot): boolean {
+    return snapshot.every((entry) => entry.kind !== "file" || statsOf(this.pathOf(entry.hash))?.size === entry.size);
+  }
+
+  /**
+   * Writes a snapshot to a free path and checks what was written.
+   * If that fails, the damaged objects are dropped and the caller must remove the path.
+   */
+  async extract(snapshot: Snapshot, top: string, hashFile: HashFile): Promise<boolean> {
+    if (!isContained(snapshot)) return false;
+    mkdirSync(dirname(top), { recursive: true });
+    try {
+      for (const entry of snapshot) {
+        const path = within(top, entry.path);
+        if (entry.kind === "link") symlinkSync(entry.target, path);
+        else if (entry.kind === "folder") mkdirSync(path);
+        else await copy(this.pathOf(entry.hash), path, entry.size);
+      }
+    } catch (error) {
+      if (isMissing(error)) return false;
+      throw error;
+    }
+    // Backwards, so that a read-only folder is closed last.
+    for (const entry of snapshot.toReversed()) {
+      if (entry.kind !== "link") chmodSync(within(top, entry.path), entry.mode & 0o777);
+    }
+    const written = await takeSnapshot(top, hashFile);
+    if (digestOf(written) === digestOf(snapshot)) return true;
+    const sound = new Set(written.map((entry) => entry.kind === "file" && entry.hash));
+    for (const entry of snapshot) if (entry.kind === "file" && !sound.has(entry.hash)) remove(this.pathOf(entry.hash));
+    return false;
+  }
+}

@@ -1,0 +1,117 @@
+// A project's folder with its cache: the store, the remembered hashes, and what dag last put at each output path.
+import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { relative } from "node:path";
+import { CodeScanner } from "../code/scan.ts";
+import { UsageError } from "../pipeline.ts";
+import { move, randomName, statsOf, unlessMissing } from "./files.ts";
+import { FileHasher, type Hash, hashOf } from "./hash.ts";
+import { Journal } from "./journal.ts";
+import { type HashFile, type Snapshot, takeSnapshot } from "./snapshot.ts";
+import { FORMAT, Store } from "./store.ts";
+
+export const CACHE_FOLDER = "cache";
+
+/** What dag last wrote to an output path. Anything else found there is the user's. */
+export interface Placement {
+  key: Hash;
+  record: Hash;
+  digest: string;
+  /** Under which the output was last found current; see `PlannedTask`. */
+  signature: string;
+  /** The pipeline file's name, since several may share a folder. */
+  pipeline: string;
+  seconds: number;
+  accepted?: true;
+}
+
+export class Workspace {
+  /** With symlinks resolved, as is `cache`. */
+  readonly root: string;
+  readonly cache: string;
+  readonly store: Store;
+  readonly stamps: Journal<[string, Hash]>;
+  readonly placements: Journal<Placement>;
+  readonly scanner: CodeScanner;
+  readonly hashFile: HashFile;
+
+  constructor(root: string) {
+    this.root = realpathSync.native(root);
+    this.cache = openCache(`${this.root}/${CACHE_FOLDER}`);
+    this.store = new Store(this.cache);
+    this.stamps = new Journal(`${this.cache}/stamps.jsonl`);
+    this.placements = new Journal(`${this.cache}/outputs.jsonl`);
+    const hasher = new FileHasher(this.stamps);
+    this.hashFile = (path, stats) => hasher.hash(path, stats);
+    this.scanner = new CodeScanner({
+      root: this.root,
+      cacheFile: `${this.cache}/code.json`,
+      hashFile: (path: string) => hasher.hash(path, statSync(path)),
+    });
+  }
+
+  absolute(path: string): string {
+    if (path === ".") return this.root;
+    return path.startsWith("/") ? path : `${this.root}/${path}`;
+  }
+
+  /** A path as messages give it. */
+  shown(absolute: string): string {
+    if (absolute.startsWith(`${this.cache}/`)) return `${CACHE_FOLDER}/${relative(this.cache, absolute)}`;
+    return absolute.startsWith(`${this.root}/`) ? absolute.slice(this.root.length + 1) : absolute;
+  }
+
+  snapshot(path: string): Promise<Snapshot> {
+    return takeSnapshot(this.absolute(path), this.hashFile);
+  }
+
+  /** Holds a task's output while it runs and after it fails; a stored result has its own log. */
+  logFile(task: string): string {
+    return `${this.cache}/logs/${fileNameOf(task)}.log`;
+  }
+
+  /** Keeps what lies at `from`, which was at `output`, where `gc` never looks. Returns that place. */
+  setAside(from: string, output: string, label = `${timeLabel()}-${randomName().slice(0, 6)}`): string {
+    const saved = `${this.cache}/saved/${label}/${output}`;
+    if (statsOf(saved)) return this.setAside(from, output);
+    move(from, saved);
+    return this.shown(saved);
+  }
+
+  /** Takes in what other runs have done. */
+  refresh(): void {
+    this.placements.refresh();
+    this.store.index.refresh();
+  }
+
+  /** Saves what only speeds up the next run, and so may be lost to a full or read-only disk. */
+  remember(): void {
+    try {
+      this.stamps.flush();
+      this.scanner.save();
+    } catch {}
+  }
+}
+
+/** Readable, short enough for any file system, and distinct for distinct tasks. */
+export function fileNameOf(task: string): string {
+  return /^[a-z0-9_-]{1,80}$/.test(task)
+    ? task
+    : `${task.replace(/\W+/g, "_").slice(0, 80)}.${hashOf(task).slice(0, 16)}`;
+}
+
+function timeLabel(): string {
+  return new Date().toISOString().slice(0, 19).replaceAll(":", "");
+}
+
+function openCache(folder: string): string {
+  const marker = `${folder}/FORMAT`;
+  const format = unlessMissing(() => readFileSync(marker, "utf8").trim());
+  if (!format) {
+    // A folder that was already there may hold the user's files, which git must go on seeing.
+    if (mkdirSync(folder, { recursive: true })) writeFileSync(`${folder}/.gitignore`, "*\n");
+    writeFileSync(marker, `${FORMAT}\n`);
+  } else if (format !== String(FORMAT)) {
+    throw new UsageError(`${folder} has format ${format}, but this dag reads format ${FORMAT}. Move the folder away.`);
+  }
+  return realpathSync.native(folder);
+}
