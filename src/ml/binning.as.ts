@@ -1,13 +1,5 @@
 // Sorting and bin search for binning.ts.
 
-/** Infinities count as the largest floats, so that borders and means stay finite. */
-function finite(value: f32): f32 {
-  return f32x4.extract_lane(
-    f32x4.pmin(f32x4.pmax(f32x4.splat(value), f32x4.splat(-f32.MAX_VALUE)), f32x4.splat(f32.MAX_VALUE)),
-    0,
-  );
-}
-
 /** A byte of the whole number that sorts as the float with these bits does. */
 function digit(bits: i32, place: i32): usize {
   return ((bits ^ ((bits >> 31) | i32.MIN_VALUE)) >>> (8 * place)) & 255;
@@ -23,9 +15,11 @@ function increment(counter: usize): i32 {
 export function sort(values: usize, count: usize, spare: usize, counters: usize): void {
   memory.fill(counters, 0, 4096);
   for (let at = values; at < values + 4 * count; at += 4) {
-    const bits = reinterpret<i32>(finite(load<f32>(at)));
-    store<i32>(at, bits);
-    for (let place = 0; place < 4; place++) increment(counters + 1024 * place + 4 * digit(bits, place));
+    const bits = load<i32>(at);
+    increment(counters + 4 * digit(bits, 0));
+    increment(counters + 4 * digit(bits, 1) + 1024);
+    increment(counters + 4 * digit(bits, 2) + 2048);
+    increment(counters + 4 * digit(bits, 3) + 3072);
   }
   for (let place = 0; place < 4; place++) {
     const starts = counters + 1024 * place;
@@ -52,23 +46,21 @@ function countBelow(limits: usize, value: v128): usize {
 
 /**
  * values: f32[count]; borders: f32[256], padded with infinity, then room for 16 more; bins: u8[count].
- * Adds to totals: f64[256][2], the sum and the count of each bin.
+ * Adds to totals: f64[256][4][2], the sum and the count of each bin, in four parts so that a run of equal values
+ * does not wait on one addition after another.
  */
 export function findBins(values: usize, count: usize, borders: usize, bins: usize, totals: usize): void {
   const everySixteenth = borders + 1024;
   for (let at: usize = 0; at < 16; at++) store<f32>(everySixteenth + 4 * at, load<f32>(borders + 64 * at, 60));
   for (let row: usize = 0; row < count; row++) {
-    const value = load<f32>(values + 4 * row);
-    const copies = f32x4.splat(value);
-    const coarse: usize = 16 * inline.always(countBelow(everySixteenth, copies));
-    store<u8>(
-      bins + row,
-      coarse + inline.always(countBelow(borders + 4 * coarse, copies)) + <usize>(value >= f32.NEGATIVE_INFINITY),
-    );
+    const value = v128.load32_splat(values + 4 * row);
+    const coarse: usize = 16 * inline.always(countBelow(everySixteenth, value));
+    const isPresent = <usize>(i32x4.extract_lane(f32x4.eq(value, value), 0) & 1);
+    store<u8>(bins + row, coarse + inline.always(countBelow(borders + 4 * coarse, value)) + isPresent);
   }
   for (let row: usize = 0; row < count; row++) {
-    const total = totals + 16 * <usize>load<u8>(bins + row);
-    const entry = f64x2.replace_lane(f64x2.splat(1), 0, finite(load<f32>(values + 4 * row)));
-    v128.store(total, f64x2.add(v128.load(total), entry));
+    const total = totals + 64 * <usize>load<u8>(bins + row) + 16 * (row & 3);
+    store<f64>(total, load<f64>(total) + <f64>load<f32>(values + 4 * row));
+    store<f64>(total, load<f64>(total, 8) + 1, 8);
   }
 }

@@ -15,7 +15,13 @@ const MAX_BINS = 255;
 /** Larger whole numbers have no exact float. */
 const MAX_CATEGORY = 2 ** 24;
 /** Borders come from at most this many values, and the kernel bins this many at a time. */
-const BATCH = 2 ** 17;
+const BATCH = 2 ** 16;
+const BAND_COLUMNS = 32;
+
+const LARGEST_FLOAT = 3.4028234663852886e38;
+
+/** Infinities count as the largest floats, so that borders and means stay finite. */
+const finite = (value: number) => Math.min(Math.max(value, -LARGEST_FLOAT), LARGEST_FLOAT);
 
 interface BinningKernel {
   sort(values: number, count: number, spare: number, counters: number): void;
@@ -24,46 +30,59 @@ interface BinningKernel {
 
 function createWorkspace() {
   const kernel = new Kernel<BinningKernel>(new URL("./binning.as.ts", import.meta.url));
+  const random = new Random(0);
   return {
     kernel: kernel.exports,
+    /** Where in its stretch each sampled value lies, so that no period in the data can bias the sample. */
+    offsets: Float64Array.from({ length: BATCH }, () => random.uniform()),
     values: kernel.allocate(Float32Array, BATCH),
     spare: kernel.allocate(Float32Array, BATCH),
     counters: kernel.allocate(Int32Array, 4 * 256),
     borders: kernel.allocate(Float32Array, 256 + 16),
     bins: kernel.allocate(Uint8Array, BATCH),
-    totals: kernel.allocate(Float64Array, 2 * 256),
+    totals: kernel.allocate(Float64Array, 8 * 256),
   };
 }
 
 let sharedWorkspace: ReturnType<typeof createWorkspace> | undefined;
 const workspace = () => (sharedWorkspace ??= createWorkspace());
 
-/** The values that are not missing, or one from each of `BATCH` equal stretches of them. */
-function sortedSample(values: Float32Array): Float32Array {
-  const { kernel, values: sample, spare, counters } = workspace();
-  let present = 0;
-  for (let row = 0; row < values.length; row++) present += Number(!Number.isNaN(values[row]));
-  const stretch = Math.max(1, present / BATCH);
-  const random = new Random(0);
+/** Takes a value from each of `BATCH` equal stretches, or all values if they are fewer. Returns those not missing. */
+function drawSample(values: Float32Array): Float32Array {
+  const { values: sample, offsets } = workspace();
+  const draws = Math.min(values.length, BATCH);
+  const stretch = values.length / draws;
   let taken = 0;
-  for (let row = 0, seen = 0, next = 0; row < values.length; row++) {
-    if (Number.isNaN(values[row]) || seen++ < next) continue;
-    sample[taken++] = values[row];
-    if (taken === BATCH) break;
-    next = Math.floor((taken + random.uniform()) * stretch);
+  for (let draw = 0; draw < draws; draw++) {
+    const value = values[(draw * stretch + offsets[draw] * (stretch - 1)) | 0];
+    sample[taken] = value;
+    taken += +!Number.isNaN(value);
   }
-  kernel.sort(sample.byteOffset, taken, spare.byteOffset, counters.byteOffset);
   return sample.subarray(0, taken);
+}
+
+function sortedSample(values: Float32Array): Float32Array {
+  const { kernel, spare, counters } = workspace();
+  let sample = drawSample(values);
+  if (values.length > BATCH && sample.length < BATCH / 8) sample = drawSample(withoutMissing(values));
+  kernel.sort(sample.byteOffset, sample.length, spare.byteOffset, counters.byteOffset);
+  return sample;
+}
+
+function withoutMissing(values: Float32Array): Float32Array {
+  const present = new Float32Array(values.length);
+  let count = 0;
+  for (let row = 0; row < values.length; row++) if (!Number.isNaN(values[row])) present[count++] = values[row];
+  return present.subarray(0, count);
 }
 
 /** A bin for each value if they are few. Otherwise frequent values get their own, and the rest share equal ones. */
 function chooseBorders(sorted: Float32Array, maxBins: number): Float32Array {
-  const runEnds = new Int32Array(sorted.length);
+  const starts = new Int32Array(sorted.length + 1);
   let runs = 0;
-  for (let at = 1; at <= sorted.length; at++) {
-    if (at === sorted.length || sorted[at] !== sorted[at - 1]) runEnds[runs++] = at;
-  }
-  const runLength = (run: number) => runEnds[run] - (run > 0 ? runEnds[run - 1] : 0);
+  for (let at = 1; at < sorted.length; at++) if (sorted[at] !== sorted[at - 1]) starts[++runs] = at;
+  starts[++runs] = sorted.length;
+  const runLength = (run: number) => starts[run + 1] - starts[run];
   const frequent = sorted.length / maxBins;
   let sharedValues = sorted.length;
   let sharedBins = maxBins;
@@ -78,9 +97,9 @@ function chooseBorders(sorted: Float32Array, maxBins: number): Float32Array {
     if (runLength(run) < frequent) filled += runLength(run);
     const isFull = filled * sharedBins >= sharedValues || runLength(run) >= frequent || runLength(run + 1) >= frequent;
     if (!isFull && runs - run > maxBins - borders.length) continue;
-    const [below, above] = sorted.subarray(runEnds[run] - 1);
-    const middle = Math.fround((below + above) / 2);
-    borders.push(middle < above ? middle : below);
+    const [below, above] = sorted.subarray(starts[run + 1] - 1);
+    const middle = Math.fround((finite(below) + finite(above)) / 2);
+    borders.push(middle < above ? middle : finite(below));
     sharedValues -= filled;
     sharedBins -= Number(filled > 0);
     filled = 0;
@@ -100,8 +119,9 @@ function binNumbers(values: Float32Array, borders: Float32Array) {
     work.kernel.findBins(input.byteOffset, batch.length, limits.byteOffset, output.byteOffset, totals.byteOffset);
     bins.set(output.subarray(0, batch.length), start);
   }
+  const total = (at: number) => work.totals[at] + work.totals[at + 2] + work.totals[at + 4] + work.totals[at + 6];
   const centres = Float32Array.from({ length: borders.length + 2 }, (_, bin) =>
-    bin === MISSING_BIN ? Number.NaN : work.totals[2 * bin] / work.totals[2 * bin + 1],
+    bin === MISSING_BIN ? Number.NaN : finite(total(8 * bin) / total(8 * bin + 1)),
   );
   return { bins, centres };
 }
@@ -175,18 +195,23 @@ export function countRows({ values, names, categorical = [] }: Matrix): number {
 export function* matrixColumns(matrix: Matrix): Generator<Float32Array> {
   const { values, names } = matrix;
   const rows = countRows(matrix);
-  // Sixteen neighbours share a cache line, so they are fetched together.
-  const band = new Float32Array(Math.min(16, names.length) * rows);
-  for (let first = 0; first < names.length; first += 16) {
-    const width = Math.min(16, names.length - first);
+  // Neighbouring columns share cache lines, so they are fetched together.
+  const band = new Float32Array(Math.min(BAND_COLUMNS, names.length) * rows);
+  for (let first = 0; first < names.length; first += BAND_COLUMNS) {
+    const width = Math.min(BAND_COLUMNS, names.length - first);
     copyBand(values.subarray(first), names.length, band, width, rows);
     for (let lane = 0; lane < width; lane++) yield band.subarray(lane * rows, (lane + 1) * rows);
   }
 }
 
 function copyBand(values: Float32Array, stride: number, band: Float32Array, width: number, rows: number): void {
-  for (let row = 0; row < rows; row++) {
-    for (let lane = 0; lane < width; lane++) band[lane * rows + row] = values[row * stride + lane];
+  for (let first = 0; first < rows; first += 128) {
+    const end = Math.min(first + 128, rows);
+    for (let lane = 0; lane < width; lane++) {
+      let from = first * stride + lane;
+      for (let to = lane * rows + first, last = lane * rows + end; to < last; to++, from += stride)
+        band[to] = values[from];
+    }
   }
 }
 

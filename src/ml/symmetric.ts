@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { Random } from "./random.ts";
 import { boost, type RunOptions } from "./trees/boost.ts";
 import { growSymmetric } from "./trees/grow-symmetric.ts";
+import { binMatrices, type MatrixData } from "./trees/matrix.ts";
 import type { Model } from "./trees/model.ts";
 import { checkData, type TrainingData } from "./trees/objective.ts";
 import { amount, boostingOptions, fraction, parseOptions, wholeNumber } from "./trees/options.ts";
@@ -40,4 +41,9 @@ export function trainSymmetric(
     run,
   );
   return statistics.length > 0 ? { ...model, statistics } : model;
+}
+
+/** Bins a plain matrix and trains on it. */
+export function fitSymmetric(data: MatrixData, options?: SymmetricOptions, run?: RunOptions): Model {
+  return trainSymmetric(binMatrices(data), options, run);
 }

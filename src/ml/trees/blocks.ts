@@ -2,16 +2,23 @@
 import type { BinnedColumn } from "../binned.ts";
 import { countBins } from "./table.ts";
 
-const MAX_WIDTH = 16;
-/** Fetching a row's bins costs about as much as adding it to this many histograms. */
-export const FETCH_COST = 4;
+const MAX_WIDTH = 32;
+/** What it costs to fetch a row's bins, and to test whether it can be skipped, in additions to a histogram. */
+const FETCH_COST = 8;
+const TEST_COST = 3;
 const SAMPLE_ROWS = 1024;
+const CHAIN_CANDIDATES = 256;
 
 export interface Lane {
   /** Its index among all the table's columns. */
   index: number;
   column: BinnedColumn;
   commonBin: number;
+}
+
+interface Survey {
+  lane: Lane;
+  differing: Int32Array;
 }
 
 export interface Block {
@@ -25,13 +32,24 @@ export interface Block {
 
 export const strideOf = ({ lanes }: Block) => 4 * Math.ceil(lanes.length / 4);
 
+/** A sparse block leaves out the rows that have the commonest bin in every lane, as when an embedding is missing. */
+export const isSparse = ({ lanes, density }: Block) => costOf(lanes.length, density) < costOf(lanes.length, 1);
+
+/** An upper bound. */
+export const bytesOf = (block: Block) => block.indices.length * (strideOf(block) + 4);
+
+/** Per row. */
+export function costOf(width: number, density: number): number {
+  return Math.min(FETCH_COST + width, TEST_COST + density * (FETCH_COST + width));
+}
+
 function canSplit(column: BinnedColumn): boolean {
   const bins = countBins(column);
   return bins > 2 || (bins === 2 && column.bins.includes(0) && column.bins.includes(1));
 }
 
-/** The lane, and the sampled rows in which it differs from its commonest bin. */
-function survey(column: BinnedColumn, index: number, indices: Int32Array) {
+/** The lane, and a bit for each sampled row in which it differs from its commonest bin. */
+function survey(column: BinnedColumn, index: number, indices: Int32Array): Survey {
   const sample = new Uint8Array(SAMPLE_ROWS);
   const counts = new Int32Array(256);
   for (let at = 0; at < SAMPLE_ROWS; at++) {
@@ -39,33 +57,54 @@ function survey(column: BinnedColumn, index: number, indices: Int32Array) {
     counts[sample[at]]++;
   }
   const commonBin = counts.indexOf(Math.max(...counts));
-  const differing: number[] = [];
-  for (let at = 0; at < SAMPLE_ROWS; at++) if (sample[at] !== commonBin) differing.push(at);
+  const differing = new Int32Array(SAMPLE_ROWS / 32);
+  for (let at = 0; at < SAMPLE_ROWS; at++) differing[at >> 5] |= Number(sample[at] !== commonBin) << at;
   return { lane: { index, column, commonBin }, differing };
 }
 
-/** Columns that are empty together sort together. Cuts their sequence where that makes histograms cheapest. */
+function countBits(word: number): number {
+  const pairs = word - ((word >>> 1) & 0x55555555);
+  const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
+  return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
+}
+
+function countInEither(first: Int32Array, second: Int32Array): number {
+  let count = 0;
+  for (let word = 0; word < first.length; word++) count += countBits(first[word] | second[word]);
+  return count;
+}
+
+/** Follows each column by the one with which it leaves most rows to skip, so that a family's columns meet. */
+function chain(surveys: Survey[]): Survey[] {
+  const chained: Survey[] = [];
+  const waiting = [...surveys];
+  while (waiting.length > 0) {
+    const last = chained.at(-1)?.differing ?? new Int32Array(SAMPLE_ROWS / 32);
+    const counts = waiting.slice(0, CHAIN_CANDIDATES).map(({ differing }) => countInEither(last, differing));
+    chained.push(...waiting.splice(counts.indexOf(Math.min(...counts)), 1));
+  }
+  return chained;
+}
+
+/** Cuts the chain of columns into blocks where that makes histograms cheapest. */
 export function planBlocks(
   columns: BinnedColumn[],
   firstIndex: number,
   indices: Int32Array,
   grouped: boolean,
 ): Block[] {
-  const surveys = columns
-    .flatMap((column, at) => (canSplit(column) ? [survey(column, firstIndex + at, indices)] : []))
-    .sort((a, b) => b.differing.length - a.differing.length);
+  const surveys = chain(
+    columns.flatMap((column, at) => (canSplit(column) ? [survey(column, firstIndex + at, indices)] : [])),
+  );
   const plans = [{ cost: 0, start: 0, density: 0 }];
-  const countedFor = new Int32Array(SAMPLE_ROWS);
   for (let end = 1; end <= surveys.length; end++) {
-    let differing = 0;
+    const inAny = new Int32Array(SAMPLE_ROWS / 32);
     for (let start = end - 1; start >= Math.max(0, end - MAX_WIDTH); start--) {
-      for (const row of surveys[start].differing) {
-        differing += Number(countedFor[row] !== end);
-        countedFor[row] = end;
-      }
-      const density = differing / SAMPLE_ROWS;
+      const { differing } = surveys[start];
+      for (let word = 0; word < inAny.length; word++) inAny[word] |= differing[word];
+      const density = countInEither(inAny, inAny) / SAMPLE_ROWS;
       // The slight power favours even widths, which threads share better.
-      const cost = plans[start].cost + FETCH_COST + density * (end - start) ** 1.02;
+      const cost = plans[start].cost + costOf((end - start) ** 1.02, density);
       if (!plans[end] || cost < plans[end].cost) plans[end] = { cost, start, density };
     }
   }
@@ -77,10 +116,25 @@ export function planBlocks(
   return blocks;
 }
 
+/** Gives the rows that a sparse block holds their places, from 1, and returns the row at each place. */
+export function placeRows({ lanes, indices }: Block, places: Int32Array): Int32Array {
+  for (const { column, commonBin } of lanes) {
+    const { bins } = column;
+    for (let at = 0; at < indices.length; at++) places[at] |= bins[indices[at]] ^ commonBin;
+  }
+  const held = new Int32Array(indices.length + 1);
+  let count = 1;
+  for (let at = 0; at < indices.length; at++) {
+    if (places[at] === 0) continue;
+    places[at] = count;
+    held[count++] = indices[at];
+  }
+  return held.subarray(0, count);
+}
+
 /** Fills words: u32[indices][stride / 4], four lanes in each pass. */
-export function fillBlock(block: Block, words: Int32Array): void {
-  const { lanes, indices } = block;
-  const step = strideOf(block) / 4;
+export function fillBlock({ lanes }: Block, indices: Int32Array, words: Int32Array): void {
+  const step = Math.ceil(lanes.length / 4);
   for (let word = 0; word < step; word++) {
     const [first, second, third, fourth] = [0, 1, 2, 3].map((at) => (lanes[4 * word + at] ?? lanes[0]).column.bins);
     for (let at = 0; at < indices.length; at++) {

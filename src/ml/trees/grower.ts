@@ -2,11 +2,11 @@
 import type { BinnedColumn, BinnedTable } from "../binned.ts";
 import { Random } from "../random.ts";
 import type { Kernel } from "../runtime/kernel.ts";
-import { type Block, planBlocks, strideOf } from "./blocks.ts";
+import { type Block, bytesOf, planBlocks } from "./blocks.ts";
 import type { Split } from "./model.ts";
 import { type Node, Nodes } from "./nodes.ts";
 import { Router } from "./router.ts";
-import { type Candidate, histogramBytes, Shard } from "./shard.ts";
+import { type Candidate, Shard, slotBytesOf } from "./shard.ts";
 import { allColumns, checkIndices, checkTable, concatenate, everyRow } from "./table.ts";
 import { Workers } from "./workers.ts";
 
@@ -62,14 +62,12 @@ function arrangeByGroup(rows: Int32Array, { index, groups }: NonNullable<BinnedT
   return { rows: sorted, groupOf, groups: Int32Array.from(present) };
 }
 
-const slotBytesOf = ({ lanes }: Block) => lanes.reduce((sum, lane) => sum + histogramBytes(lane), 0);
-
 /** The first memory also holds the rows' state and the copies of columns, so it gets half as much. */
 function spreadOverMemories(blocks: Block[], slots: number, memoryBytes: number): Block[][] {
   const memories: Block[][] = [[]];
   let free = memoryBytes / 2;
   for (const block of blocks) {
-    const bytes = block.indices.length * strideOf(block) + slots * slotBytesOf(block);
+    const bytes = bytesOf(block) + slots * slotBytesOf(block);
     if (bytes > free) {
       memories.push([]);
       free = memoryBytes;
@@ -185,7 +183,13 @@ export class Grower {
     const { gradientScale, hessianScale } = this.nodes;
     // The bounds keep the kernel's products of these within a float, and its divisors above zero.
     const scaledL2 = Math.min(Math.max(l2 * hessianScale, 2 ** -20), 2 ** 60);
-    const scaled = [Number(symmetric), l1 * gradientScale, scaledL2, minLeafWeight * hessianScale, minLeafRows];
+    const scaled = [
+      Number(symmetric),
+      Math.min(l1 * gradientScale, 2 ** 30),
+      scaledL2,
+      minLeafWeight * hessianScale,
+      minLeafRows,
+    ];
     const used = this.nodes.place(built);
     for (const shard of this.#shards) shard.search(jobs, scaled, used);
     this.#freeSlots.push(...released);

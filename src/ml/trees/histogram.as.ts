@@ -1,22 +1,24 @@
-// Builds the histograms of up to sixteen columns at a time, and has their splits scored while they are in the cache.
-import {
-  addLevelScores,
-  Column,
-  Found,
-  findCategorySplit,
-  findLevelSplit,
-  findThreshold,
-  Limits,
-} from "./splits.lib.as";
-import { claim, pieceAt } from "./work.lib.as";
+// Builds the histograms of a block of columns at a time, and has their splits scored while they are in the cache.
+import { addLevelScores, Found, findCategorySplit, findLevelSplit, findThreshold, Limits } from "./splits.lib.as";
+import { pieceAt } from "./work.lib.as";
 
-/** Some columns of one block. */
+@unmanaged
+class Column {
+  /** Its histogram in slot 0, and that one's size. */
+  histogram: usize;
+  bytes: usize;
+  commonBin: usize;
+  categorical: i32;
+  /** Among the table's columns. */
+  index: i32;
+}
+
+/**
+ * Some columns of one block. Three more cache lines follow it: its lanes in the block, as ascending u8[width], and
+ * the best Found of each of two nodes.
+ */
 @unmanaged
 class Task {
-  /** Their lanes in the block; 255 after the last. */
-  lanes: v128;
-  /** The commonest bin of each lane. */
-  commonBins: v128;
   /** u8[rows or groups][stride]. */
   block: usize;
   stride: usize;
@@ -27,6 +29,11 @@ class Task {
   indices: usize;
   sums: usize;
   grouped: i32;
+  /** Unless the block is dense and this is 0: u32 per row or group, its place in the block or 0 if it is left out. */
+  places: usize;
+  /** The thread whose cache holds the block, and the last search in which a thread took the task. */
+  owner: usize;
+  takenIn: i32;
 }
 
 /** A node whose histogram is built from pieces, and perhaps its sibling, whose histogram is the parent's less that. */
@@ -43,15 +50,19 @@ class Job {
   keepsSibling: i32;
 }
 
+const LINE: usize = 64;
+const MAX_WIDTH: usize = 32;
 const TILE_ROWS: usize = 1024;
 /** 256 bins, and a cache line more so that the columns' first bins do not compete for one cache set. */
 const LANE: usize = 2048 + 64;
-// A thread's own memory. All of it but the tile and the spare histograms is zero between uses.
-const TILE_BINS: usize = 16 * LANE;
+// A thread's own memory. The bins at its start and the level scores are zero between uses.
+const TILE_BINS: usize = MAX_WIDTH * LANE;
 const TILE_SUMS: usize = TILE_BINS + 16 * TILE_ROWS + 64;
-const SPARE: usize = TILE_SUMS + 8 * TILE_ROWS + 64;
-const LEVEL_SCORES: usize = SPARE + 3 * LANE;
-const WORKSPACE: usize = LEVEL_SCORES + 16 * 1024;
+const TILE_INDICES: usize = TILE_SUMS + 8 * TILE_ROWS + 64;
+const SPARE: usize = TILE_INDICES + 4 * TILE_ROWS + 64;
+const FOUND: usize = SPARE + 3 * LANE;
+const LEVEL_SCORES: usize = FOUND + LINE;
+const WORKSPACE: usize = LEVEL_SCORES + MAX_WIDTH * 1024;
 
 export function workspaceBytes(): usize {
   return WORKSPACE;
@@ -62,10 +73,9 @@ function add(bin: usize, sum: i64): void {
 }
 
 /** Adds `width` neighbouring lanes of the tile. `width` must be a constant, so that the tests on it vanish. */
-function addTile(workspace: usize, firstLane: usize, rows: usize, width: usize): void {
-  const counts = workspace + firstLane * LANE;
-  const end = workspace + TILE_SUMS + 8 * rows;
-  for (let at = workspace + TILE_SUMS, bins = workspace + TILE_BINS + firstLane; at < end; at += 8, bins += 16) {
+function addTile(counts: usize, tile: usize, sums: usize, rows: usize, width: usize): void {
+  const end = sums + 8 * rows;
+  for (let at = sums, bins = tile; at < end; at += 8, bins += 16) {
     const sum = load<i64>(at);
     add(counts + 8 * <usize>load<u8>(bins, 0) + 0 * LANE, sum);
     if (width > 1) add(counts + 8 * <usize>load<u8>(bins, 1) + 1 * LANE, sum);
@@ -78,43 +88,73 @@ function addTile(workspace: usize, firstLane: usize, rows: usize, width: usize):
   }
 }
 
-function addLanes(workspace: usize, lane: usize, rows: usize, width: usize): void {
-  if (width == 8) inline.always(addTile(workspace, lane, rows, 8));
-  else if (width == 7) inline.always(addTile(workspace, lane, rows, 7));
-  else if (width == 6) inline.always(addTile(workspace, lane, rows, 6));
-  else if (width == 5) inline.always(addTile(workspace, lane, rows, 5));
-  else if (width == 4) inline.always(addTile(workspace, lane, rows, 4));
-  else if (width == 3) inline.always(addTile(workspace, lane, rows, 3));
-  else if (width == 2) inline.always(addTile(workspace, lane, rows, 2));
-  else inline.always(addTile(workspace, lane, rows, 1));
+function addLanes(counts: usize, tile: usize, sums: usize, rows: usize, width: usize): void {
+  if (width == 8) inline.always(addTile(counts, tile, sums, rows, 8));
+  else if (width == 7) inline.always(addTile(counts, tile, sums, rows, 7));
+  else if (width == 6) inline.always(addTile(counts, tile, sums, rows, 6));
+  else if (width == 5) inline.always(addTile(counts, tile, sums, rows, 5));
+  else if (width == 4) inline.always(addTile(counts, tile, sums, rows, 4));
+  else if (width == 3) inline.always(addTile(counts, tile, sums, rows, 3));
+  else if (width == 2) inline.always(addTile(counts, tile, sums, rows, 2));
+  else inline.always(addTile(counts, tile, sums, rows, 1));
 }
 
-/**
- * Fetches rows into the tile in a loop so short that many cache misses overlap, then adds them. A row with the
- * commonest bin in every lane, as when a whole embedding is missing, is skipped; their sum is returned.
- */
-function addRows(task: Task, first: usize, count: usize, workspace: usize): i64 {
-  const lanes = task.lanes;
-  const common = i8x16.swizzle(task.commonBins, lanes);
-  const block = task.block;
-  const stride = task.stride;
-  const indices = task.indices;
-  const sums = task.sums;
-  let skipped: i64 = 0;
-  let kept: usize = 0;
-  for (let at = first, end = first + count; at < end; at++) {
-    const bins = i8x16.swizzle(v128.load(block + stride * load<usize>(indices + 4 * at)), lanes);
-    const sum = load<i64>(sums + 8 * at);
-    const differs = <usize>v128.any_true(v128.xor(bins, common));
-    v128.store(workspace + 16 * kept, bins, TILE_BINS);
-    store<i64>(workspace + 8 * kept, sum, TILE_SUMS);
-    kept += differs;
-    skipped += sum & (<i64>differs - 1);
+function fetchRow(block: usize, stride: usize, index: usize, lanes: v128): v128 {
+  return i8x16.swizzle(v128.load(block + stride * index), lanes);
+}
+
+/** Copies the rows' bins to the tile, in a loop so short that many cache misses overlap. May overrun by three rows. */
+function fetchRows(block: usize, stride: usize, lanes: v128, indices: usize, count: usize, tile: usize): void {
+  for (let at = indices, to = tile, end = indices + 4 * count; at < end; at += 16, to += 64) {
+    v128.store(to, fetchRow(block, stride, load<usize>(at), lanes));
+    v128.store(to, fetchRow(block, stride, load<usize>(at, 4), lanes), 16);
+    v128.store(to, fetchRow(block, stride, load<usize>(at, 8), lanes), 32);
+    v128.store(to, fetchRow(block, stride, load<usize>(at, 12), lanes), 48);
   }
-  const half = task.width > 8 ? task.width / 2 : 0;
-  if (half > 0) addLanes(workspace, 0, kept, half);
-  addLanes(workspace, half, kept, task.width - half);
-  return skipped;
+}
+
+/** Lists the places and sums of the rows that a sparse block holds, and returns how many they are. */
+function keepPresent(places: usize, indices: usize, sums: usize, count: usize, workspace: usize): usize {
+  let kept: usize = 0;
+  for (let at: usize = 0; at < count; at++) {
+    const place = load<i32>(places + 4 * load<usize>(indices + 4 * at));
+    store<i32>(workspace + 4 * kept, place, TILE_INDICES);
+    store<i64>(workspace + 8 * kept, load<i64>(sums + 8 * at), TILE_SUMS);
+    kept += -place >>> 31;
+  }
+  // What `fetchRows` overruns into must not be another block's places.
+  v128.store(workspace + 4 * kept, i32x4.splat(0), TILE_INDICES);
+  return kept;
+}
+
+function addRows(task: Task, first: usize, count: usize, workspace: usize): void {
+  let indices = task.indices + 4 * first;
+  let sums = task.sums + 8 * first;
+  if (task.places) {
+    count = keepPresent(task.places, indices, sums, count, workspace);
+    indices = workspace + TILE_INDICES;
+    sums = workspace + TILE_SUMS;
+  }
+  const tile = workspace + TILE_BINS;
+  const lanes = changetype<usize>(task) + LINE;
+  // Sixteen neighbouring lanes at a time. The later ones find their cache lines already fetched.
+  for (let begin: usize = 0, end: usize = 0; begin < task.width; begin = end) {
+    const offset = <usize>load<u8>(lanes + begin);
+    while (end < task.width && <usize>load<u8>(lanes + end) < offset + 16) end++;
+    const chosen = i8x16.sub(v128.load(lanes + begin), i8x16.splat(<i8>offset));
+    fetchRows(task.block + offset, task.stride, chosen, indices, count, tile);
+    const half = end - begin > 8 ? (end - begin) / 2 : 0;
+    if (half > 0) addLanes(workspace + begin * LANE, tile, sums, count, half);
+    addLanes(workspace + (begin + half) * LANE, tile + half, sums, count, end - begin - half);
+  }
+}
+
+function sumOfBins(counts: usize, bytes: usize): i64 {
+  let sums = i64x2.splat(0);
+  for (let at = counts, end = counts + bytes; at < end; at += 32) {
+    sums = i64x2.add(sums, i64x2.add(v128.load(at), v128.load(at, 16)));
+  }
+  return i64x2.extract_lane(sums, 0) + i64x2.extract_lane(sums, 1);
 }
 
 function runningSums(values: v128, before: v128): v128 {
@@ -148,11 +188,25 @@ function subtract(parent: usize, child: usize, bytes: usize, sibling: usize): vo
 }
 
 function columnOf(task: Task, index: usize): Column {
-  return changetype<Column>(task.columns + offsetof<Column>() * <usize>load<u8>(changetype<usize>(task) + index));
+  return changetype<Column>(
+    task.columns + offsetof<Column>() * <usize>load<u8>(changetype<usize>(task) + LINE + index),
+  );
+}
+
+function bestOf(task: Task, node: usize): Found {
+  return changetype<Found>(changetype<usize>(task) + LINE * (2 + node));
+}
+
+/** Of equal splits the first column's wins, so the arrangement of columns does not matter. */
+function keepBetter(best: Found, found: Found, column: Column): void {
+  found.column = column.index;
+  if (found.score < best.score || (found.score == best.score && found.column > best.column)) return;
+  for (let at: usize = 0; at < LINE; at += 16)
+    v128.store(changetype<usize>(best) + at, v128.load(changetype<usize>(found) + at));
 }
 
 function score(
-  column: Column,
+  task: Task,
   index: usize,
   histogram: usize,
   rows: i32,
@@ -160,13 +214,15 @@ function score(
   limits: Limits,
   workspace: usize,
 ): void {
+  const column = columnOf(task, index);
   if (limits.symmetric) {
-    if (rows > 1) addLevelScores(histogram, column.bytes, limits.l2, workspace + LEVEL_SCORES + 1024 * index);
+    if (rows > 1) addLevelScores(histogram, column.bytes, limits, workspace + LEVEL_SCORES + 1024 * index);
     return;
   }
-  const found = changetype<Found>(column.found + node * offsetof<Found>());
+  const found = changetype<Found>(workspace + FOUND);
   if (column.categorical) findCategorySplit(histogram, column.bytes, rows, limits, found, workspace + SPARE + 2 * LANE);
   else findThreshold(histogram, column.bytes, rows, limits, found);
+  keepBetter(bestOf(task, node), found, column);
 }
 
 function runJob(
@@ -178,22 +234,25 @@ function runJob(
   limits: Limits,
   workspace: usize,
 ): void {
-  let skipped: i64 = 0;
+  let total: i64 = 0;
   for (let index = job.firstPiece; index < job.endPiece; index++) {
     const piece = pieceAt(pieces, index);
+    total += piece.sum;
     const count = task.grouped ? piece.groups : piece.rows;
     for (let done: usize = 0; done < count; done += TILE_ROWS) {
-      skipped += addRows(task, <usize>piece.batchIndex + done, min(TILE_ROWS, count - done), workspace);
+      addRows(task, <usize>piece.batchIndex + done, min(TILE_ROWS, count - done), workspace);
     }
   }
+  // Whatever the bins lack of the node's sum is that of the rows left out, which belongs in the commonest bins.
+  const leftOut = task.places ? total - sumOfBins(workspace, columnOf(task, 0).bytes) : 0;
   for (let index: usize = 0; index < task.width; index++) {
     const column = columnOf(task, index);
     const own = job.slot < 0 ? workspace + SPARE : column.histogram + slotBytes * job.slot;
     let sibling = column.histogram + slotBytes * job.parentSlot;
     if (job.rows > 0) {
-      add(workspace + index * LANE + 8 * column.commonBin, skipped);
+      add(workspace + index * LANE + 8 * column.commonBin, leftOut);
       accumulate(workspace + index * LANE, column.bytes, own);
-      score(column, index, own, job.rows, node, limits, workspace);
+      score(task, index, own, job.rows, node, limits, workspace);
     }
     if (job.parentSlot < 0) continue;
     if (job.rows > 0) {
@@ -201,15 +260,15 @@ function runJob(
       if (!job.keepsSibling) sibling = workspace + SPARE + LANE;
       subtract(parent, own, column.bytes, sibling);
     }
-    score(column, index, sibling, job.siblingRows, node + 1, limits, workspace);
+    score(task, index, sibling, job.siblingRows, node + 1, limits, workspace);
   }
 }
 
-/** Writes each column's best split: for each of two nodes in turn or, for symmetric trees, for all nodes together. */
+/** Writes each task's best split: for each of two nodes in turn or, for symmetric trees, for all nodes together. */
 export function search(
   thread: usize,
   _threads: usize,
-  counter: usize,
+  searchNumber: i32,
   taskCount: usize,
   jobCount: usize,
   slotBytes: usize,
@@ -220,15 +279,22 @@ export function search(
   workspaces: usize,
 ): void {
   const workspace = workspaces + thread * WORKSPACE;
-  for (let next = claim(counter); next < taskCount; next = claim(counter)) {
-    const task = changetype<Task>(tasks + next * offsetof<Task>());
+  const found = changetype<Found>(workspace + FOUND);
+  // A thread goes through its own tasks, and then backwards through those that others have not reached.
+  for (let step: usize = 0; step < 2 * taskCount; step++) {
+    const task = changetype<Task>(tasks + 4 * LINE * min(step, 2 * taskCount - 1 - step));
+    if ((step < taskCount && task.owner != thread) || task.takenIn == searchNumber) continue;
+    if (atomic.xchg<i32>(changetype<usize>(task) + offsetof<Task>("takenIn"), searchNumber) == searchNumber) continue;
+    bestOf(task, 0).score = bestOf(task, 1).score = 0;
+    if (task.width == 0) continue;
     for (let index: usize = 0; index < jobCount; index++) {
       runJob(task, changetype<Job>(jobs + index * offsetof<Job>()), index, pieces, slotBytes, limits, workspace);
     }
     if (!limits.symmetric) continue;
     for (let index: usize = 0; index < task.width; index++) {
       const column = columnOf(task, index);
-      findLevelSplit(workspace + LEVEL_SCORES + 1024 * index, column.bytes, changetype<Found>(column.found));
+      findLevelSplit(workspace + LEVEL_SCORES + 1024 * index, column.bytes, found);
+      keepBetter(bestOf(task, 0), found, column);
     }
   }
 }

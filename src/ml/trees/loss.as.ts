@@ -28,7 +28,7 @@ export function evaluate(
       let hessian: f64 = 1;
       let loss = gradient * gradient;
       if (logistic) {
-        const odds = Math.exp(-abs(score));
+        const odds = Math.exp(score > 0 ? -score : score);
         const likelier = 1 / (1 + odds);
         gradient = (score > 0 ? likelier : odds * likelier) - label;
         hessian = odds * likelier * likelier;

@@ -52,6 +52,21 @@ export interface Model {
   statistics?: CategoryStatistics[];
 }
 
+/** Each split's left and right child: another split, or the complement of a leaf. */
+export function linkSplits(splits: Pick<Split, "leaf">[]): [number, number][] {
+  const links: [number, number][] = [];
+  const parentOf: { pair: number[]; side: number }[] = [];
+  splits.forEach(({ leaf }, split) => {
+    const parent = parentOf[leaf];
+    if (parent) parent.pair[parent.side] = split;
+    const pair: [number, number] = [~leaf, ~(split + 1)];
+    links.push(pair);
+    parentOf[leaf] = { pair, side: 0 };
+    parentOf[split + 1] = { pair, side: 1 };
+  });
+  return links;
+}
+
 /** Per column, the total gain of its splits or their number. */
 export function importance(model: Model, by: "gain" | "splits" = "gain"): Record<string, number> {
   const totals = new Float64Array(model.columns.length);

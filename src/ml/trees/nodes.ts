@@ -1,11 +1,11 @@
 // Which training rows each node of a growing tree holds, and their gradients as whole numbers.
 import { Kernel } from "../runtime/kernel.ts";
-import { type Calls, countSpans, SPAN, type Workers } from "./workers.ts";
+import { addresses, type Calls, countSpans, SPAN, type Workers } from "./workers.ts";
 
 /** The most nodes that are divided at once. */
 export const MAX_NODES = 2 ** 14;
 /** A Piece of work.lib.as.ts, in 32-bit words. */
-const PIECE = { hessian: 0, gradient: 1, source: 2, destination: 3, rows: 4, batchIndex: 5, words: 7 };
+const PIECE = { hessian: 0, gradient: 1, source: 2, destination: 3, rows: 4, batchIndex: 5, owner: 7, words: 8 };
 const EXACT_SUM_PARTS = 8;
 
 export interface Node {
@@ -35,17 +35,15 @@ export interface Batch {
   groupSums: BigInt64Array;
 }
 
-export function allocateBatch(kernel: Kernel, rows: number, grouped: boolean): Batch {
+export function allocateBatch(kernel: Kernel, rows: number, grouped: boolean, threads: number): Batch {
   return {
-    pieces: kernel.allocate(Int32Array, 2 * (countSpans(rows) + MAX_NODES) * PIECE.words),
+    pieces: kernel.allocate(Int32Array, (countSpans(rows) + 2 * (MAX_NODES + threads)) * PIECE.words),
     rows: kernel.allocate(Int32Array, rows),
     rowSums: kernel.allocate(BigInt64Array, rows),
     groups: kernel.allocate(Int32Array, grouped ? rows : 0),
     groupSums: kernel.allocate(BigInt64Array, grouped ? rows : 0),
   };
 }
-
-const addresses = (...arrays: ArrayBufferView[]) => arrays.map((array) => array.byteOffset);
 
 /** A power of two, which keeps equal hessians equal, such that any sum fits 31 bits after rounding up. */
 function scaleFor(total: number): number {
@@ -94,6 +92,8 @@ export class Nodes {
   readonly #workers: Workers;
   readonly #arrays;
   #pieceCount = 0;
+  /** How many rows the pieces were cut from, which decided how many threads own them. */
+  #dividedRows = 0;
 
   /** `groupOf` gives each row's group, with each group's rows side by side. */
   constructor(host: Kernel, workers: Workers, rows: number, groupOf?: Int32Array) {
@@ -102,7 +102,7 @@ export class Nodes {
     this.#workers = workers;
     this.gradients = kernel.allocate(Float32Array, rows);
     this.hessians = kernel.allocate(Float32Array, rows);
-    this.batch = allocateBatch(kernel, rows, Boolean(groupOf));
+    this.batch = allocateBatch(kernel, rows, Boolean(groupOf), workers.threads);
     this.#arrays = {
       groupOf: groupOf && kernel.copyIn(Int32Array, groupOf),
       packed: kernel.allocate(BigInt64Array, rows),
@@ -112,7 +112,7 @@ export class Nodes {
       sampling: kernel.allocate(Float32Array, 3),
       totals: kernel.allocate(Float32Array, 2 * countSpans(rows)),
       counts: kernel.allocate(Int32Array, countSpans(rows)),
-      stretches: kernel.allocate(Int32Array, 3 * (countSpans(rows) + MAX_NODES)),
+      stretches: kernel.allocate(Int32Array, 4 * (MAX_NODES + workers.threads)),
       sides: kernel.allocate(Uint8Array, 256 * workers.threads),
       leafSums: kernel.allocate(Float64Array, 2 * EXACT_SUM_PARTS * 2 ** 16),
     };
@@ -142,38 +142,43 @@ export class Nodes {
 
     this.#pieceCount = 0;
     const root = this.#newNode(0);
-    for (let span = 0; span < counts.length; span++) this.#addPiece(root, drawn, span * SPAN, counts[span]);
+    this.#dividedRows = rows;
+    for (let span = 0; span < counts.length; span++) {
+      const owner = Math.floor((span * this.#workers.threadsFor(rows)) / counts.length);
+      this.#addPiece(root, drawn, span * SPAN, counts[span], owner);
+    }
     return root;
   }
 
   /** Divides each node by the Rule at this address. Call `place` before dividing again. */
   divide(nodes: Node[], rule: number): [Node, Node][] {
     const { stretches, order, sides, lefts, rights } = this.#arrays;
+    this.#dividedRows = nodes.reduce((sum, { rows }) => sum + rows, 0);
+    const share = Math.ceil(this.#dividedRows / this.#workers.threadsFor(this.#dividedRows));
     let next = 0;
-    for (const { begin, rows } of nodes) {
-      for (let done = 0; done < rows; done += SPAN, next += 3) {
-        stretches[next] = begin + done;
-        stretches[next + 1] = begin + Math.min(done + SPAN, rows);
+    let dealt = 0;
+    const ends = nodes.map(({ begin, rows }) => {
+      for (let first = begin; first < begin + rows; next += 4) {
+        const length = Math.min(begin + rows - first, share - (dealt % share));
+        stretches.set([first, first + length, 0, Math.floor(dealt / share)], next);
+        first += length;
+        dealt += length;
       }
-    }
-    this.#workers.overItems(
-      this.#kernel,
-      "partition",
-      next / 3,
-      rule,
-      ...addresses(stretches, order, sides, lefts, rights),
-    );
+      return next;
+    });
+    const arrays = addresses(stretches, order, sides, lefts, rights);
+    this.#workers.share(this.#kernel, "partition", this.#dividedRows, next / 4, rule, ...arrays);
 
     this.#pieceCount = 0;
-    let end = 0;
-    return nodes.map(({ begin, rows }) => {
-      const first = end;
-      end += 3 * countSpans(rows);
+    return nodes.map(({ begin }, node) => {
+      const [first, end] = [node > 0 ? ends[node - 1] : 0, ends[node]];
       const left = this.#newNode(begin);
-      for (let at = first; at < end; at += 3) this.#addPiece(left, lefts, stretches[at], stretches[at + 2]);
+      for (let at = first; at < end; at += 4)
+        this.#addPiece(left, lefts, stretches[at], stretches[at + 2], stretches[at + 3]);
       const right = this.#newNode(begin + left.rows);
-      for (let at = first; at < end; at += 3) {
-        this.#addPiece(right, rights, stretches[at], stretches[at + 1] - stretches[at] - stretches[at + 2]);
+      for (let at = first; at < end; at += 4) {
+        const rows = stretches[at + 1] - stretches[at] - stretches[at + 2];
+        this.#addPiece(right, rights, stretches[at], rows, stretches[at + 3]);
       }
       return [left, right];
     });
@@ -191,7 +196,14 @@ export class Nodes {
       }
     }
     const arrays = addresses(pieces, order, packed, rows, rowSums, groups, groupSums);
-    this.#workers.overItems(this.#kernel, "place", this.#pieceCount, groupOf?.byteOffset ?? 0, ...arrays);
+    this.#workers.share(
+      this.#kernel,
+      "place",
+      this.#dividedRows,
+      this.#pieceCount,
+      groupOf?.byteOffset ?? 0,
+      ...arrays,
+    );
     return { pieceWords: this.#pieceCount * PIECE.words, rows: batchRows };
   }
 
@@ -220,7 +232,7 @@ export class Nodes {
     return { begin, rows: 0, firstPiece: this.#pieceCount, endPiece: this.#pieceCount, slot: -1 };
   }
 
-  #addPiece(node: Node, list: Int32Array, first: number, rows: number): void {
+  #addPiece(node: Node, list: Int32Array, first: number, rows: number, owner: number): void {
     if (rows === 0) return;
     const { pieces } = this.batch;
     const at = this.#pieceCount++ * PIECE.words;
@@ -228,6 +240,7 @@ export class Nodes {
     pieces[at + PIECE.destination] = node.begin + node.rows;
     pieces[at + PIECE.rows] = rows;
     pieces[at + PIECE.batchIndex] = -1;
+    pieces[at + PIECE.owner] = owner;
     node.rows += rows;
     node.endPiece++;
   }

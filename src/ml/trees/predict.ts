@@ -2,7 +2,7 @@
 import { availableParallelism } from "node:os";
 import type { BinnedTable } from "../binned.ts";
 import { countRows, type Matrix, matrixColumns } from "../binning.ts";
-import { EVERY_LEAF, type Model, type Split, type Tree } from "./model.ts";
+import { EVERY_LEAF, linkSplits, type Model, type Split, type Tree } from "./model.ts";
 import { Router } from "./router.ts";
 import { applyStatistics, type Categories, rawStatistics } from "./statistics.ts";
 import { allColumns, checkIndices, checkLength, checkTable, everyRow, gather } from "./table.ts";
@@ -100,21 +100,6 @@ function goesLeft({ threshold, missingLeft, categories, zeroIsMissing }: Split, 
   if (categories) return categories.includes(Math.trunc(value));
   if (Number.isNaN(value) || (zeroIsMissing && Math.abs(value) <= NEARLY_ZERO)) return missingLeft;
   return value <= threshold && threshold !== Number.NEGATIVE_INFINITY;
-}
-
-/** Each split's left and right child: another split, or the complement of a leaf. */
-export function linkSplits(splits: Split[]): [number, number][] {
-  const links: [number, number][] = [];
-  const parentOf: { pair: number[]; side: number }[] = [];
-  splits.forEach(({ leaf }, split) => {
-    const parent = parentOf[leaf];
-    if (parent) parent.pair[parent.side] = split;
-    const pair: [number, number] = [~leaf, ~(split + 1)];
-    links.push(pair);
-    parentOf[leaf] = { pair, side: 0 };
-    parentOf[split + 1] = { pair, side: 1 };
-  });
-  return links;
 }
 
 function addTree({ splits, values }: Tree, columns: Float32Array[], scores: Float64Array): void {

@@ -3,7 +3,7 @@ import { type BinnedColumn, type BinnedTable, MISSING_BIN } from "../binned.ts";
 import { Kernel } from "../runtime/kernel.ts";
 import { EVERY_LEAF, type Split } from "./model.ts";
 import { allColumns, binOfThreshold, gather } from "./table.ts";
-import type { Calls, Workers } from "./workers.ts";
+import { addresses, type Calls, type Workers } from "./workers.ts";
 
 export const MAX_LEAVES = 2 ** 16;
 const CACHE_BYTES = 2 ** 30;
@@ -15,6 +15,7 @@ function otherBins({ name }: BinnedColumn): Error {
   return new Error(`column ${name} is not binned as it was in training; use rebin, or predictMatrix`);
 }
 
+/** Not `gather`: that sees many kinds of array, and V8 compiles this hot loop better for one. */
 function copyBins(bins: Uint8Array, indices: Int32Array, into: Uint8Array): void {
   for (let at = 0; at < indices.length; at++) into[at] = bins[indices[at]];
 }
@@ -70,7 +71,7 @@ export class Router {
   /** Adds to `scores`, which must lie in this kernel's memory, the value of each row's leaf. */
   addValues(values: Float64Array, scores: Float64Array): void {
     this.#values.set(values);
-    const arrays = [this.leaves, this.#values, scores].map((array) => array.byteOffset);
+    const arrays = addresses(this.leaves, this.#values, scores);
     this.#workers.overRows(this.kernel, "addValues", this.#rows.length, ...arrays);
   }
 

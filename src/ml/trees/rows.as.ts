@@ -1,6 +1,6 @@
 // Samples rows, rounds their gradients to whole numbers, and keeps each node's rows together.
 import { Rule } from "./rule.lib.as";
-import { claim, firstRowOf, pieceAt, SPAN } from "./work.lib.as";
+import { firstRowOf, pieceAt, SPAN } from "./work.lib.as";
 
 const FOUR_ROWS = i32x4(0, 1, 2, 3);
 
@@ -120,13 +120,12 @@ export function quantise(
 }
 
 /**
- * stretches: [begin, end, rows that go left (written)] in order: u32[rows]. Each one's rows go to the same index of
+ * stretches: [begin, end, rows that go left (written), thread] in order: u32[rows]. Each one's rows go to the same index of
  * `lefts` and `rights`. sides: u8[256] per thread, to work in.
  */
 export function partition(
   thread: usize,
   _threads: usize,
-  counter: usize,
   stretchCount: usize,
   rule: Rule,
   stretches: usize,
@@ -140,9 +139,10 @@ export function partition(
   for (let bin: usize = 0; bin < 256; bin++) {
     store<u8>(steps + bin, 4 * ((<u32>load<u8>(changetype<usize>(rule) + (bin >> 3)) >> (<u32>bin & 7)) & 1));
   }
-  for (let index = claim(counter); index < stretchCount; index = claim(counter)) {
-    const begin: usize = 4 * load<usize>(stretches + 12 * index);
-    const end = order + 4 * load<usize>(stretches + 12 * index, 4);
+  for (let index: usize = 0; index < stretchCount; index++) {
+    if (load<usize>(stretches + 16 * index, 12) != thread) continue;
+    const begin: usize = 4 * load<usize>(stretches + 16 * index);
+    const end = order + 4 * load<usize>(stretches + 16 * index, 4);
     let left = lefts + begin;
     let right = rights + begin;
     for (let at = order + begin; at < end; at += 4) {
@@ -153,7 +153,7 @@ export function partition(
       left += step ^ 4;
       right += step;
     }
-    store<usize>(stretches + 12 * index, (left - lefts - begin) / 4, 8);
+    store<usize>(stretches + 16 * index, (left - lefts - begin) / 4, 8);
   }
 }
 
@@ -185,9 +185,8 @@ function sumByGroup(rows: usize, sums: usize, count: usize, groupOf: usize, grou
  * group. batchRows, batchGroups: u32[]; rowSums, groupSums: i64[].
  */
 export function place(
-  _thread: usize,
+  thread: usize,
   _threads: usize,
-  counter: usize,
   pieceCount: usize,
   groupOf: usize,
   pieces: usize,
@@ -198,8 +197,9 @@ export function place(
   batchGroups: usize,
   groupSums: usize,
 ): void {
-  for (let index = claim(counter); index < pieceCount; index = claim(counter)) {
+  for (let index: usize = 0; index < pieceCount; index++) {
     const piece = pieceAt(pieces, index);
+    if (piece.owner != thread) continue;
     const source = piece.source;
     const rows = piece.rows;
     copyRows(order + 4 * piece.destination, source, rows);

@@ -1,16 +1,5 @@
 // Finds the best split of a histogram: i32[bins / 4][2][4], the running sums of gradients and hessians.
 
-@unmanaged
-export class Column {
-  /** Its histogram in slot 0, and that one's size. */
-  histogram: usize;
-  bytes: usize;
-  commonBin: usize;
-  categorical: i32;
-  /** Two Founds. */
-  found: usize;
-}
-
 /** In the units of the rounded gradients and hessians. */
 @unmanaged
 export class Limits {
@@ -26,12 +15,13 @@ export class Found {
   /** A bit for each category's bin that goes left. */
   lowSet: v128;
   highSet: v128;
-  /** Comparable between columns; negative if there is no split. */
+  /** Comparable between columns; 0 if there is no split. */
   score: f32;
   lastLeftBin: i32;
   missingLeft: i32;
   leftGradient: i32;
   leftHessian: i32;
+  column: i32;
 }
 
 // As in LightGBM, a split of many categories is held back by a prior worth some rows, and takes a limited number.
@@ -52,7 +42,7 @@ function inBin(sums: usize, bin: i32): i32 {
 }
 
 function shrink(gradient: v128, l1: v128): v128 {
-  return f32x4.pmax(f32x4.sub(f32x4.abs(f32x4.convert_i32x4_s(gradient)), l1), f32x4.splat(0));
+  return f32x4.convert_i32x4_s(i32x4.sub(i32x4.max_s(i32x4.abs(gradient), l1), l1));
 }
 
 /** left² / leftWeight + right² / rightWeight, with one division. */
@@ -65,7 +55,7 @@ function weigh(hessian: v128, l2: v128): v128 {
   return f32x4.add(f32x4.convert_i32x4_s(hessian), l2);
 }
 
-/** Four candidates' scores, which are negative where a side would be lighter than `least`. */
+/** Four candidates' scores, which are 0 where a side would be lighter than `least`. */
 function limitedScore(
   gradient: v128,
   hessian: v128,
@@ -79,7 +69,7 @@ function limitedScore(
   const left = inline.always(shrink(gradient, l1));
   const right = inline.always(shrink(i32x4.sub(gradients, gradient), l1));
   const score = inline.always(splitScore(left, right, weigh(hessian, l2), weigh(rightHessian, l2)));
-  return v128.bitselect(f32x4.splat(-1), score, i32x4.gt_s(least, i32x4.min_s(hessian, rightHessian)));
+  return v128.andnot(score, i32x4.gt_s(least, i32x4.min_s(hessian, rightHessian)));
 }
 
 /** Histograms hold no counts, so a number of rows stands for that many of the node's average hessian. */
@@ -88,28 +78,29 @@ function leastHessian(total: i32, rows: i32, limits: Limits): i32 {
   return <i32>min(ceil(max(max(byRows, <f64>limits.minHessian), 1)), <f64>i32.MAX_VALUE);
 }
 
+/** Constants come as vectors: V8 would repeat a splat in every round of the loop. */
 function scanThresholds(
   histogram: usize,
   bytes: usize,
-  least: i32,
-  limits: Limits,
+  least: v128,
+  l1: v128,
+  l2: v128,
   missingLeft: bool,
   found: Found,
 ): void {
-  const missingGradient = missingLeft ? 0 : gradientUpTo(histogram, 0);
-  const missingHessian = missingLeft ? 0 : hessianUpTo(histogram, 0);
+  const missingGradient = missingLeft ? i32x4.splat(0) : v128.load32_splat(histogram);
+  const missingHessian = missingLeft ? i32x4.splat(0) : v128.load32_splat(histogram, 16);
   const gradients = v128.load32_splat(histogram + bytes - 20);
   const hessians = v128.load32_splat(histogram + bytes - 4);
-  const l1 = f32x4.splat(limits.l1);
-  const l2 = f32x4.splat(limits.l2);
-  let best = f32x4.splat(-1);
+  let best = f32x4.splat(0);
   let bestAt = i32x4.splat(0);
-  for (let at: usize = 0; at < bytes; at += 32) {
-    const gradient = i32x4.sub(v128.load(histogram + at), i32x4.splat(missingGradient));
-    const hessian = i32x4.sub(v128.load(histogram + at, 16), i32x4.splat(missingHessian));
-    const score = inline.always(limitedScore(gradient, hessian, gradients, hessians, l1, l2, i32x4.splat(least)));
-    bestAt = i32x4.max_s(bestAt, v128.and(i32x4.splat(<i32>at), f32x4.gt(score, best)));
-    best = f32x4.pmax(best, score);
+  for (let at = histogram, end = histogram + bytes; at < end; at += 32) {
+    // Scores are never negative, so they compare as whole numbers do, which is quicker.
+    const gradient = i32x4.sub(v128.load(at), missingGradient);
+    const hessian = i32x4.sub(v128.load(at, 16), missingHessian);
+    const score = inline.always(limitedScore(gradient, hessian, gradients, hessians, l1, l2, least));
+    bestAt = i32x4.max_s(bestAt, v128.and(i32x4.splat(<i32>(at - histogram)), i32x4.gt_s(score, best)));
+    best = i32x4.max_s(best, score);
   }
   for (let lane = 0; lane < 4; lane++) {
     const score = f32x4.extract_lane(best, 0);
@@ -121,8 +112,8 @@ function scanThresholds(
     found.score = score;
     found.lastLeftBin = bin;
     found.missingLeft = <i32>missingLeft;
-    found.leftGradient = gradientUpTo(histogram, bin) - missingGradient;
-    found.leftHessian = hessianUpTo(histogram, bin) - missingHessian;
+    found.leftGradient = gradientUpTo(histogram, bin) - i32x4.extract_lane(missingGradient, 0);
+    found.leftHessian = hessianUpTo(histogram, bin) - i32x4.extract_lane(missingHessian, 0);
   }
 }
 
@@ -130,11 +121,13 @@ function scanThresholds(
 export function findThreshold(histogram: usize, bytes: usize, rows: i32, limits: Limits, found: Found): void {
   const total = load<i32>(histogram + bytes - 4);
   const least = leastHessian(total, rows, limits);
-  found.score = -1;
+  found.score = 0;
   if (total / 2 < least) return;
-  scanThresholds(histogram, bytes, least, limits, false, found);
-  if (gradientUpTo(histogram, 0) | hessianUpTo(histogram, 0))
-    scanThresholds(histogram, bytes, least, limits, true, found);
+  const l1 = i32x4.splat(<i32>limits.l1);
+  const l2 = f32x4.splat(limits.l2);
+  const hasMissing = (gradientUpTo(histogram, 0) | hessianUpTo(histogram, 0)) != 0;
+  scanThresholds(histogram, bytes, i32x4.splat(least), l1, l2, false, found);
+  if (hasMissing) scanThresholds(histogram, bytes, i32x4.splat(least), l1, l2, true, found);
   else found.missingLeft = <i32>(found.leftHessian > total - found.leftHessian);
 }
 
@@ -178,7 +171,7 @@ function scanSets(
       i32x4.splat(hessian),
       gradients,
       hessians,
-      f32x4.splat(l1),
+      i32x4.splat(<i32>l1),
       f32x4.splat(l2),
       i32x4.splat(least),
     );
@@ -219,7 +212,7 @@ export function findCategorySplit(
     const bits = reinterpret<i32>(<f32>inBin(histogram, bin) / (hessian + prior));
     store<i64>(keys + 8 * count++, ((<i64>(bits ^ ((bits >> 31) >>> 1))) << 32) | bin);
   }
-  found.score = -1;
+  found.score = 0;
   if (present <= FEW_CATEGORIES) {
     for (let at = 0; at < count; at++)
       scanSets(histogram, bytes, keys + 8 * at, 8, 1, least, limits.l1, limits.l2, found);
@@ -232,18 +225,16 @@ export function findCategorySplit(
 }
 
 /** Adds the node's score for each threshold to scores: f32[bins]. Missing values go left. `l2` must be above 0. */
-export function addLevelScores(histogram: usize, bytes: usize, l2: f32, scores: usize): void {
+export function addLevelScores(histogram: usize, bytes: usize, limits: Limits, scores: usize): void {
+  const l2 = v128.load32_splat(changetype<usize>(limits) + offsetof<Limits>("l2"));
   const gradients = v128.load32_splat(histogram + bytes - 20);
   const hessians = v128.load32_splat(histogram + bytes - 4);
-  const prior = f32x4.splat(l2);
   for (let at = histogram, score = scores; at < histogram + bytes; at += 32, score += 16) {
     const gradient = v128.load(at);
     const hessian = v128.load(at, 16);
     const left = f32x4.convert_i32x4_s(gradient);
     const right = f32x4.convert_i32x4_s(i32x4.sub(gradients, gradient));
-    const added = inline.always(
-      splitScore(left, right, weigh(hessian, prior), weigh(i32x4.sub(hessians, hessian), prior)),
-    );
+    const added = inline.always(splitScore(left, right, weigh(hessian, l2), weigh(i32x4.sub(hessians, hessian), l2)));
     v128.store(score, f32x4.add(v128.load(score), added));
   }
 }
@@ -259,5 +250,5 @@ export function findLevelSplit(scores: usize, bytes: usize, found: Found): void 
     best = score;
     found.lastLeftBin = <i32>bin;
   }
-  found.score = best > unsplit ? best - unsplit : -1;
+  found.score = best - unsplit;
 }

@@ -75,7 +75,7 @@ function evenSteps(quantiles: Float32Array): Float32Array {
   return Float32Array.from(new Set(Float32Array.from({ length: BINS - 1 }, (_, at) => quantiles[0] + at * step)));
 }
 
-/** In `order`, each training row gets the mean of the rows before it. Its count, too, leaves the row itself out. */
+/** In `order`, each training row gets the mean of the rows before it. */
 function fitCategory(name: string, codes: Int32Array, order: Int32Array, targets: Float64Array, weights: Float64Array) {
   const totalWeight = weights.reduce((sum, weight) => sum + weight, 0);
   const prior = targets.reduce((sum, target, at) => sum + weights[at] * target, 0) / totalWeight;
@@ -100,10 +100,7 @@ function fitCategory(name: string, codes: Int32Array, order: Int32Array, targets
     prior,
   };
   const values = lookUp(totals, codes);
-  for (let at = 0; at < order.length; at++) {
-    values.means[order[at]] = orderedMeans[at];
-    values.counts[order[at]] = counts[codes[order[at]]] - 1;
-  }
+  for (let at = 0; at < order.length; at++) values.means[order[at]] = orderedMeans[at];
   const bordersOf = (all: Float32Array, maxBins?: number) =>
     binColumn(name, gather(all, order, new Float32Array(order.length)), { maxBins }).borders;
   const meanBorders = evenSteps(bordersOf(values.means));

@@ -3,11 +3,6 @@
 /** Passes over all rows go span by span. Sums are kept per span, so they do not depend on the thread count. */
 export const SPAN: usize = 4096;
 
-/** The next item that no thread has taken. */
-export function claim(counter: usize): usize {
-  return <usize>atomic.add<i32>(counter, 1);
-}
-
 /** Each thread takes the same stretch of spans in every pass, and so finds it in its own cache. */
 export function firstRowOf(thread: usize, threads: usize, rows: usize): usize {
   return min(((((rows + SPAN - 1) / SPAN) * thread) / threads) * SPAN, rows);
@@ -25,6 +20,8 @@ export class Piece {
   /** Its index in the batch that histograms are built from, or -1. */
   batchIndex: i32;
   groups: usize;
+  /** The thread that listed it, and so has it in its cache. */
+  owner: usize;
 }
 
 export function pieceAt(pieces: usize, index: usize): Piece {
