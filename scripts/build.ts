@@ -27,8 +27,7 @@ const ownUrls: Plugin = {
   name: "own-urls",
   setup(bundler) {
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const copy = JSON.stringify(`/../${relative("src", path).replace(/\.ts$/, ".js")}`);
-      const url = `require("node:url").pathToFileURL(__dirname + ${copy}).href`;
+      const url = `urlInDist(${JSON.stringify(relative("src", path).replace(/\.ts$/, ".js"))})`;
       return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url), loader: "ts" };
     });
   },
@@ -46,6 +45,9 @@ async function bundleCommand(): Promise<void> {
     // Starting Node's module loader would cost more than the rest of a run with nothing to do.
     supported: { "dynamic-import": false },
     plugins: [ownUrls],
+    banner: {
+      js: '"use strict"; const urlInDist = (path) => require("node:url").pathToFileURL(__dirname + "/../" + path).href;',
+    },
   });
 }
 
