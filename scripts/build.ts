@@ -60,6 +60,7 @@ const fingerprint = sources.digest("hex");
 if (!existsSync(RECEIPT) || readFileSync(RECEIPT, "utf8") !== fingerprint) {
   rmSync(RECEIPT, { force: true });
   await bundleCommand();
+  await import("./build-report.ts");
   await buildLibrary();
   if (process.exitCode === 0) writeFileSync(RECEIPT, fingerprint);
 }

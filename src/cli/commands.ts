@@ -97,6 +97,22 @@ export const COMMANDS: Record<string, Command> = {
     flags: PIPELINE,
     load: async () => (await import("./inspect.ts")).logsCommand,
   },
+  report: {
+    operands: "",
+    arity: [0, 0],
+    summary: "Writes one HTML file with the scores, figures, graph, timeline and earlier runs",
+    example: "dag report --out results.html",
+    flags: [...PIPELINE, "out"],
+    load: async () => (await import("./report.ts")).reportCommand,
+  },
+  init: {
+    operands: "TEMPLATE [DIR]",
+    arity: [1, 2],
+    summary: "Starts a project from retweet, popular-posts or python",
+    example: "dag init retweet my-study",
+    flags: ["json"],
+    load: async () => (await import("./init.ts")).initCommand,
+  },
   gc: {
     operands: "--max-size SIZE",
     arity: [0, 0],

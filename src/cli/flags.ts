@@ -14,6 +14,7 @@ export const FLAGS = {
   by: { type: "string", value: "METRIC", help: "The metric to rank by, instead of the pipeline's `rank`" },
   goal: { type: "string", value: "min|max", help: "Whether less or more of that metric is better" },
   format: { type: "string", value: "text|mermaid|dot", help: "How to write the graph; text by default" },
+  out: { type: "string", value: "FILE", help: "Where to write the report; out/report.html by default" },
   "max-size": { type: "string", value: "SIZE", help: "How large the store may stay, such as 10GB" },
   "dry-run": { type: "boolean", help: "Says what would go, and removes nothing" },
   json: { type: "boolean", help: "Writes JSON to standard output, and all else to standard error" },

@@ -2,6 +2,7 @@
 import { compareRuns, restoreRun } from "../dag/commands/restore.ts";
 import { sweep } from "../dag/commands/sweep.ts";
 import {
+  caveatsOf,
   checkMetric,
   findRun,
   metricsOf,
@@ -62,11 +63,6 @@ function printRuns(unranked: RunRecord[], ranking: Ranking | undefined, flags: F
     if (measured.size > MOST_METRIC_COLUMNS) print("There are more metrics: choose one with --by, or see --json.");
   }
   if (flags.by && runs.some(({ status }) => status === "done")) checkMetric(runs, flags.by);
-}
-
-function caveatsOf({ tasks }: RunRecord): string[] {
-  const isStale = tasks.some(({ state, reasons }) => state === "kept" && reasons.length > 0);
-  return [...(isStale ? ["stale upstream"] : []), ...(tasks.some(({ accepted }) => accepted) ? ["accepted"] : [])];
 }
 
 export const sweepCommand: Handler = (invocation) =>

@@ -60,9 +60,10 @@ export const watchCommand: Handler = (invocation) =>
     const sayIdle = () => display.say(dim("Watching for changes; Ctrl-C stops."));
     await watch(invocation.load, {
       ...options,
-      async onRound(run) {
+      async onRound(run, project) {
         display.summarize(run, lastMetrics);
         for (const [name, value] of metricsOf(run).values) lastMetrics.set(name, value);
+        await (await import("../report/write.ts")).refreshReport(project);
         if (invocation.flags.json) print(JSON.stringify(runAsJson(run)));
         sayIdle();
       },

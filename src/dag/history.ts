@@ -92,6 +92,11 @@ export function metricsOf({ tasks }: { tasks: TaskOutcome[] }): { values: Map<st
   return { values, notes: [...new Set(tasks.flatMap(({ metrics }) => metrics?.note ?? []))] };
 }
 
+export function caveatsOf({ tasks }: RunRecord): string[] {
+  const isStale = tasks.some(({ state, reasons }) => state === "kept" && reasons.length > 0);
+  return [...(isStale ? ["stale upstream"] : []), ...(tasks.some(({ accepted }) => accepted) ? ["accepted"] : [])];
+}
+
 /** Best first. Runs that failed or lack the metric come last. */
 export function rankRuns(runs: RunRecord[], { by, goal }: Ranking): RunRecord[] {
   const scored = runs.map((run) => {

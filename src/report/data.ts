@@ -28,7 +28,7 @@ export interface ReportRun {
   time: number;
   tag?: string;
   sweep?: string;
-  failed: boolean;
+  status: "done" | "failed" | "stopped";
   /** Only those that differ between the runs. */
   params: Record<string, string>;
   metrics: Record<string, number>;
@@ -51,6 +51,8 @@ export interface Report {
   time: number;
   /** The options that the states hold for, as typed. */
   options: string;
+  /** Why the states of some tasks are not known. */
+  problem?: string;
   rank?: { by: string; goal: "min" | "max" };
   tasks: ReportTask[];
   results: Result[];

@@ -35,7 +35,7 @@ tasks:
     args:
       k: @{ matrix.k }@
       depth: @{ params.models.@{ matrix.model }@.depth }@
-    resources: { cpus: 2, memory: 1.5GB }
+    resources: { cpus: 2, memory: 1.5GiB }
   features:
     needs: [mentions, bert]
   mentions:

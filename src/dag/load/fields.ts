@@ -70,12 +70,12 @@ export function readResources(tree: Tree): Resources {
   return { cpus: count("cpus", 1), memory: memory ? readBytes(memory) : 0, gpus: count("gpus", 0) };
 }
 
-/** Units are powers of 1024, as in Slurm. A bare number is refused, because tools disagree on its unit. */
+/** A bare number is refused, because tools disagree on its unit. */
 function readBytes(tree: Tree): number {
-  const size = /^(\d+\.?\d*|\.\d+) *(?:([KMGT])i?B?|B)$|^0$/i.exec(asText(tree, '"memory"'));
+  const size = /^(\d+\.?\d*|\.\d+) *(?:([KMGT])(i)?B?|B)$|^0$/i.exec(asText(tree, '"memory"'));
   if (!size) fail(tree, `"memory" must be a size such as 512MB or 4GB, not ${describe(tree)}.`);
-  const [, amount = "0", unit = "B"] = size;
-  return Math.round(Number(amount) * 1024 ** "BKMGT".indexOf(unit.toUpperCase()));
+  const [, amount = "0", unit = "B", binary] = size;
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** "BKMGT".indexOf(unit.toUpperCase()));
 }
 
 export function readVariableNames(tree: Tree): string[] {

@@ -94,7 +94,9 @@ export function runCards({ runs, rank }: Report): HTMLElement[] {
 
 export function bestRun(runs: ReportRun[], { by, goal }: NonNullable<Report["rank"]>): ReportRun | undefined {
   const sign = goal === "min" ? 1 : -1;
-  return runs.filter((run) => Object.hasOwn(run.metrics, by)).sort((a, b) => sign * (a.metrics[by] - b.metrics[by]))[0];
+  return runs
+    .filter((run) => run.status === "done" && Object.hasOwn(run.metrics, by))
+    .sort((a, b) => sign * (a.metrics[by] - b.metrics[by]))[0];
 }
 
 function noteOf(runs: ReportRun[]): string | undefined {
@@ -147,7 +149,7 @@ function runTable(runs: ReportRun[], metrics: string[], best: ReportRun | undefi
   const params = [...new Set(runs.flatMap((run) => Object.keys(run.params)))];
   const labels = (run: ReportRun) => [
     run === best && badge("current", "best"),
-    run.failed && badge("failed"),
+    run.status !== "done" && badge("failed", run.status),
     run.tag !== undefined && badge("unbuilt", run.tag),
     run.sweep !== undefined && badge("unbuilt", `sweep ${run.sweep}`),
   ];

@@ -39,7 +39,7 @@ function tiles(): HTMLElement | undefined {
     Object.entries(result.metrics).map(([name, value]) => ({ result, name, value })),
   );
   if (all.length === 0) return undefined;
-  const ranked = all.find(({ name }) => name === rank?.by);
+  const ranked = all.findLast(({ name }) => name === rank?.by);
   const ordered = all.toSorted(
     (a, b) =>
       Number(b === ranked) - Number(a === ranked) ||
@@ -118,7 +118,7 @@ function taskCards(): Child[] {
   return [card("Graph", picture, list), report.timeline && timelineCard(report.timeline)];
 }
 
-/** A page opened from a file cannot fetch, but it can load a script. That script disappears when the watch ends. */
+/** A page opened from a file cannot fetch, but it can load a script. */
 function followWatch(pulse: string): void {
   const script = Object.assign(document.createElement("script"), { src: `${pulse}?${Date.now()}` });
   script.onload = script.onerror = () => {
@@ -141,7 +141,9 @@ const sections = [
 ].filter((made) => made !== false);
 
 document.title = `${report.project} · dag report`;
-document.body.append(html("main", header(sections), tiles(), ...sections));
+document.body.append(
+  html("main", header(sections), report.problem && html("p.notice", report.problem), tiles(), ...sections),
+);
 if (report.pulse) {
   // The charts take their height two frames after the page is built.
   const scroll = Number(sessionStorage.getItem("scroll"));

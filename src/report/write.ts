@@ -1,0 +1,50 @@
+// Writes the report, once or after each round of a watch.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { dirname, relative } from "node:path";
+import { isGlob, isInside, listPaths } from "../dag/load/paths.ts";
+import { writeWhole } from "../dag/module/compile.ts";
+import { UsageError } from "../dag/pipeline.ts";
+import { reachOf } from "../dag/plan/glob.ts";
+import type { Project } from "../dag/project.ts";
+import { gather } from "./gather.ts";
+import { OPENING, reportHtml } from "./html.ts";
+
+export const REPORT_FILE = "out/report.html";
+
+/** `file` is absolute. */
+export async function writeReport(project: Project, file: string): Promise<void> {
+  const objection = await objectionTo(project, file);
+  if (objection) throw new UsageError(`${project.workspace.shown(file)} ${objection}. Name another file with --out.`);
+  writeWhole(file, reportHtml(await gather(project)));
+}
+
+/** For `dag watch`. Projects with nothing to show, or with another use for that path, get no report. */
+export async function refreshReport(project: Project): Promise<void> {
+  const { pipeline, workspace } = project;
+  const file = workspace.absolute(REPORT_FILE);
+  if (!existsSync(file) && !pipeline.tasks.some(({ metrics, figures }) => metrics || figures)) return;
+  if (await objectionTo(project, file)) return;
+  const pulse = `${workspace.cache}/report-time.js`;
+  const report = {
+    ...(await gather(project)),
+    pulse: relative(dirname(file), pulse).split("/").map(encodeURIComponent).join("/"),
+  };
+  writeWhole(file, reportHtml(report));
+  writeWhole(pulse, `dagReportTime = ${report.time};\n`);
+}
+
+/** The report must destroy nothing, and must not make a task out of date. */
+async function objectionTo({ pipeline, workspace }: Project, file: string): Promise<string | undefined> {
+  const path = relative(workspace.root, file);
+  for (const { name, inputs, outputs } of pipeline.tasks) {
+    for (const declared of [...listPaths(outputs), ...listPaths(inputs)]) {
+      const overlaps = isGlob(declared)
+        ? (await reachOf(declared))(path)
+        : path === declared || isInside(path, declared);
+      if (overlaps) return `is among the files of the task "${name}"`;
+    }
+  }
+  const stats = statSync(file, { throwIfNoEntry: false });
+  const isOurs = !stats || (stats.isFile() && readFileSync(file, "utf8").startsWith(OPENING));
+  return isOurs ? undefined : "exists and is not a report, so it is left alone";
+}
