@@ -17,10 +17,11 @@ export const boostingOptions = {
   seed: wholeNumber(0, 2 ** 32 - 1, 0),
 };
 
-export type BoostingOptions = v.InferOutput<v.ObjectSchema<typeof boostingOptions, undefined>>;
+type Parsed<Entries extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Entries, undefined>>;
+export type BoostingOptions = Parsed<typeof boostingOptions>;
 
 /** Fills in the defaults. */
-export function parseOptions<Entries extends v.ObjectEntries>(entries: Entries, options: unknown) {
+export function parseOptions<Entries extends v.ObjectEntries>(entries: Entries, options: unknown): Parsed<Entries> {
   const result = v.safeParse(v.strictObject(entries), options);
   if (result.success) return result.output;
   const [issue] = result.issues;
