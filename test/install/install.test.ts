@@ -74,7 +74,7 @@ describe.each([
   ["a git URL", "24", gitUrl],
 ])("installed from %s on Node %s", (_, version, source) => {
   const home = join(scratch, version);
-  let path;
+  let path = "";
   const inFolder = (folder, ...command) => run(join(home, folder), command, path);
   const dag = (folder, ...args) => inFolder(folder, "npx", "--no", "--", "dag", ...args);
   const executed = (folder, ...args) =>

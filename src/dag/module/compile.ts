@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import type { TransformOptions } from "esbuild";
 
-const require = createRequire(import.meta.url);
+const loadPackage = createRequire(import.meta.url);
 const SEAL = /\n\/\/ ([\da-f]{64})\n$/;
 
 /** A reader, in this process or another, sees the old file or the new one. */
@@ -27,7 +27,7 @@ export function compileSync(path: string, source: string, folder: string): strin
 }
 
 function esbuild(): typeof import("esbuild") {
-  return require("esbuild");
+  return loadPackage("esbuild");
 }
 
 function plan(path: string, source: string, folder: string): { options: TransformOptions; file: string } {
@@ -40,7 +40,7 @@ function plan(path: string, source: string, folder: string): { options: Transfor
     sourcesContent: false,
     sourcefile: basename(path),
   };
-  const key = sha256(JSON.stringify([require("esbuild/package.json").version, options, source]));
+  const key = sha256(JSON.stringify([loadPackage("esbuild/package.json").version, options, source]));
   return { options, file: join(folder, `${key}.js`) };
 }
 
