@@ -1,7 +1,7 @@
 // Generated inputs with a known structure: documents on planted topics, and a matrix shaped like sentence vectors.
 import type { Documents } from "retweet-dag/ml/documents";
 import { Random } from "retweet-dag/ml/random";
-import type { DenseMatrix } from "retweet-dag/ml/svd";
+import type { DenseMatrix, SparseMatrix } from "retweet-dag/ml/svd";
 import { type Judge, neighbourPurity } from "./quality.ts";
 
 /**
@@ -37,3 +37,11 @@ export function sentenceLikeMatrix(rows: number, width: number): DenseMatrix {
   }
   return { width, values };
 }
+
+/** A row for each document, with the count of each token. */
+export const tokenCounts = ({ offsets, tokens }: Documents): SparseMatrix => ({
+  width: tokens.reduce((width, token) => Math.max(width, token + 1), 0),
+  offsets,
+  columns: tokens,
+  values: new Float32Array(tokens.length).fill(1),
+});

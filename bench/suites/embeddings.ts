@@ -1,5 +1,4 @@
 // Word, document and graph embeddings and the SVD, beside their Python peers on one and two threads.
-import type { Documents } from "retweet-dag/ml/documents";
 import type { Comparison, Suite } from "../measure.ts";
 
 const load = async () => ({
@@ -10,13 +9,6 @@ const load = async () => ({
 
 const CORPUS = { documents: 30_000, words: 20_000, topics: 50 };
 const GRAPH = { documents: 15_000, words: 5000, topics: 20, meanLength: 20, noise: 0.2 };
-
-const counts = ({ offsets, tokens }: Documents) => ({
-  width: tokens.reduce((width, token) => Math.max(width, token + 1), 0),
-  offsets,
-  columns: tokens,
-  values: new Float32Array(tokens.length).fill(1),
-});
 
 const suite: Suite = {};
 
@@ -65,11 +57,15 @@ for (const threads of [1, 2]) {
     besideBigGraph(plantedTopics({ ...GRAPH, documents: 50_000 }), { epochs: 3, threads }),
   );
 
-  add("svd to 5, london's hashtag counts", async ({ besideScikitLearn, londonDocuments }) =>
-    besideScikitLearn(counts(await londonDocuments("hashtags")), 5, threads),
+  add("svd to 5, london's hashtag counts", async ({ besideScikitLearn, londonDocuments, tokenCounts }) =>
+    besideScikitLearn(tokenCounts(await londonDocuments("hashtags")), 5, threads),
   );
-  add("svd to 5, 500,000 generated sparse rows", ({ besideScikitLearn, plantedTopics }) =>
-    besideScikitLearn(counts(plantedTopics({ ...CORPUS, documents: 500_000, topics: 5, meanLength: 5 })), 5, threads),
+  add("svd to 5, 500,000 generated sparse rows", ({ besideScikitLearn, plantedTopics, tokenCounts }) =>
+    besideScikitLearn(
+      tokenCounts(plantedTopics({ ...CORPUS, documents: 500_000, topics: 5, meanLength: 5 })),
+      5,
+      threads,
+    ),
   );
   for (const [rows, width] of [
     [100_000, 384],

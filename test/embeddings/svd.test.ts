@@ -8,9 +8,11 @@ const dense = (rows, width = rows[0].length) => ({ width, values: Float32Array.f
 
 function sparse(rows, width = rows[0].length) {
   const cells = rows.map((row) => [...row.entries()].filter(([, value]) => value !== 0));
+  const offsets = [0];
+  for (const row of cells) offsets.push(offsets.at(-1) + row.length);
   return {
     width,
-    offsets: Int32Array.from({ length: rows.length + 1 }, (_, row) => cells.slice(0, row).flat().length),
+    offsets: Int32Array.from(offsets),
     columns: Int32Array.from(cells.flat(), ([column]) => column),
     values: Float32Array.from(cells.flat(), ([, value]) => value),
   };
@@ -40,7 +42,7 @@ describe.each([
   });
 
   test("agrees with the exact SVD when truncated", () => {
-    const rows = decaying(601, 45);
+    const rows = decaying(301, 45);
     const exact = new SingularValueDecomposition(rows);
     const svd = fitSvd(form(rows), { size: 9 });
     expect([...svd.singularValues]).toEqual(near(exact.diagonal.slice(0, 9)));
