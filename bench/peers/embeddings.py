@@ -3,11 +3,14 @@ import json
 import os
 import sys
 import time
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
 request = SimpleNamespace(**json.loads(sys.argv[1]))
 folder = Path(request.folder)
+os.environ["PYTHONWARNINGS"] = "ignore"
+warnings.simplefilter("ignore")
 os.environ["NUMBA_NUM_THREADS"] = str(request.threads)
 # The other peers have workers of their own.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(request.threads if "svd" in request.peer else 1)
