@@ -103,14 +103,19 @@ function fetchRow(block: usize, stride: usize, index: usize, lanes: v128): v128 
   return i8x16.swizzle(v128.load(block + stride * index), lanes);
 }
 
-/** Copies the rows' bins to the tile, in a loop so short that many cache misses overlap. May overrun by three rows. */
+/** Copies the rows' bins to the tile, in a loop so short that many cache misses overlap. May overrun by four rows. */
 function fetchRows(block: usize, stride: usize, lanes: v128, indices: usize, count: usize, tile: usize): void {
-  for (let at = indices, to = tile, end = indices + 4 * count; at < end; at += 16, to += 64) {
+  const end = indices + 4 * count;
+  let at = indices;
+  let to = tile;
+  do {
     v128.store(to, fetchRow(block, stride, load<usize>(at), lanes));
     v128.store(to, fetchRow(block, stride, load<usize>(at, 4), lanes), 16);
     v128.store(to, fetchRow(block, stride, load<usize>(at, 8), lanes), 32);
     v128.store(to, fetchRow(block, stride, load<usize>(at, 12), lanes), 48);
-  }
+    at += 16;
+    to += 64;
+  } while (at < end);
 }
 
 /** Lists the places and sums of the rows that a sparse block holds, and returns how many they are. */

@@ -20,7 +20,8 @@ function applyRule(rule: Rule, begin: usize, end: usize, leaves: usize, categori
   const lastLeft = i8x16.add(i8x16.splat(<i8>rule.lastLeftBin), shift);
   const leaf = i16x8.splat(<i16>rule.leaf);
   const step = i16x8.splat(<i16>rule.step);
-  for (let row = begin; row < end; row += 16) {
+  let row = begin;
+  do {
     const bins = v128.load(column + row);
     const right = categorical
       ? inline.always(inSet(bins, changetype<usize>(rule)))
@@ -36,7 +37,8 @@ function applyRule(rule: Rule, begin: usize, end: usize, leaves: usize, categori
     }
     v128.store(at, i16x8.add(low, lowStep));
     v128.store(at, i16x8.add(high, highStep), 16);
-  }
+    row += 16;
+  } while (row < end);
 }
 
 /** leaves: u16[rows], padded to whole vectors. Starts from the root unless it `continues` earlier rules. */

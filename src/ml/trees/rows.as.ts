@@ -99,7 +99,8 @@ export function quantise(
   const last = firstRowOf(thread + 1, threads, rows);
   for (let begin = firstRowOf(thread, threads, rows); begin < last; begin += SPAN) {
     const end = min(begin + SPAN, last);
-    for (let row = begin; row < end; row += 4) {
+    let row = begin;
+    do {
       const weight = v128.load(weights + 4 * row);
       const dither = fraction(v128.and(inline.always(randomBits(row, seed)), i32x4.splat(0xffff)));
       const scaled = f32x4.mul(v128.load(gradients + 4 * row), f32x4.mul(weight, f32x4.splat(gradientScale)));
@@ -109,7 +110,8 @@ export function quantise(
       const hessian = inline.always(roundAtRandom(weighted, dither));
       v128.store(packed + 8 * row, v128.shuffle<i32>(hessian, gradient, 0, 4, 1, 5));
       v128.store(packed + 8 * row, v128.shuffle<i32>(hessian, gradient, 2, 6, 3, 7), 16);
-    }
+      row += 4;
+    } while (row < end);
     let next = begin;
     for (let row = begin; row < end; row++) {
       store<u32>(drawn + 4 * next, row);

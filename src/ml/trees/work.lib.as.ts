@@ -1,4 +1,5 @@
 // What the tree kernels share: how threads divide work, and the pieces in which a node's rows are listed.
+// Some hot loops are `do` loops because V8 recomputes the constants of a `for` loop in every round.
 
 /** Passes over all rows go span by span. Sums are kept per span, so they do not depend on the thread count. */
 export const SPAN: usize = 4096;
