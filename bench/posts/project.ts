@@ -35,7 +35,10 @@ export class Project {
   }
 
   run(target: string, params: Record<string, unknown>) {
-    const settings = Object.entries(params).flatMap(([key, value]) => ["--set", `${key}=${JSON.stringify(value)}`]);
+    const settings = Object.entries(params).flatMap(([key, value]) => [
+      "--set",
+      `${key}=${Array.isArray(value) ? `[${value}]` : value}`,
+    ]);
     const command = [inRepository("bin/dag.js"), "run", target, "-j", "2", ...settings];
     return promisify(execFile)(process.execPath, command, { cwd: this.folder });
   }

@@ -1,6 +1,8 @@
 // Logistic regression with an L2 penalty on standardised features, by Newton's method.
-import { Matrix as Dense, solve } from "ml-matrix";
+import { createRequire } from "node:module";
 import { columnOf, type Examples, type Matrix } from "./matrix.ts";
+
+const require = createRequire(import.meta.url);
 
 const MAX_STEPS = 100;
 const TOLERANCE = 1e-10;
@@ -28,6 +30,8 @@ function spread(values: Float64Array) {
 
 /** The model of scikit-learn's `StandardScaler` followed by `LogisticRegression(C = 1 / l2)`. */
 export function fitLogistic({ features, labels }: Examples, { l2 = 1 } = {}): LinearModel {
+  // Loaded here, because it slows the start of every task that only might fit a linear model.
+  const { Matrix: Dense, solve }: typeof import("ml-matrix") = require("ml-matrix");
   const { rows, columns, values } = features;
   const spreads = Array.from({ length: columns }, (_, column) => spread(columnOf(features, column)));
   // The last coefficient is the intercept, which is not penalised.

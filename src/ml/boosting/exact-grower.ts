@@ -15,7 +15,7 @@ export class ExactGrower implements TreeGrower {
   readonly leaves: Uint16Array;
   readonly kernel = new Kernel<Calls>(new URL("./exact.as.ts", import.meta.url));
   readonly #nodes = this.kernel.allocate(Float64Array, NODE.size * 2 ** MAX_DEPTH);
-  readonly #pairs: Float64Array;
+  readonly #pairs: Float32Array;
   readonly #columns: SortedColumn[];
 
   constructor(columns: SortedColumn[]) {
@@ -24,7 +24,7 @@ export class ExactGrower implements TreeGrower {
     this.gradients = kernel.allocate(Float32Array, rows);
     this.hessians = kernel.allocate(Float32Array, rows);
     this.leaves = kernel.allocate(Uint16Array, rows);
-    this.#pairs = kernel.allocate(Float64Array, 2 * rows);
+    this.#pairs = kernel.allocate(Float32Array, 2 * rows);
     this.#columns = columns.map((column) => ({
       ...column,
       values: kernel.copyIn(Float32Array, column.values),

@@ -55,10 +55,14 @@ function sideOf(node: Node, offset: usize): Side {
 
 /** Interleaves the gradients and hessians into `pairs`, so that a row costs one load. */
 export function pair(rows: i32, gradients: usize, hessians: usize, pairs: usize): void {
-  for (let row: usize = 0; row < <usize>rows; row++) {
-    store<f64>(pairs + 16 * row, <f64>load<f32>(gradients + 4 * row));
-    store<f64>(pairs + 16 * row, <f64>load<f32>(hessians + 4 * row), 8);
+  for (let row = 0; row < rows; row++) {
+    store<f32>(pairs + 8 * row, load<f32>(gradients + 4 * row));
+    store<f32>(pairs + 8 * row, load<f32>(hessians + 4 * row), 4);
   }
+}
+
+function pairOf(pairs: usize, row: usize): v128 {
+  return f64x2.promote_low_f32x4(v128.load_zero<u64>(pairs + 8 * row));
 }
 
 /** Totals the nodes, and sets the score that a split must beat. None beats that of a node before `firstOpen`. */
@@ -75,7 +79,7 @@ export function openLevel(
   memory.fill(nodes, 0, NODE_BYTES * count);
   for (let row = 0; row < rows; row++) {
     const node = nodeAt(nodes, load<u16>(leaves + 2 * row));
-    node.sums = f64x2.add(node.sums, v128.load(pairs + 16 * row));
+    node.sums = f64x2.add(node.sums, pairOf(pairs, row));
     node.rows++;
   }
   for (let at = 0; at < count; at++) {
@@ -105,7 +109,7 @@ function sweep(
     const node = nodeAt(nodes, load<u16>(leaves + 2 * row));
     const side = sideOf(node, offset);
     node.consider(side, value, column, l2, lightest);
-    side.sums = f64x2.add(side.sums, v128.load(pairs + 16 * row));
+    side.sums = f64x2.add(side.sums, pairOf(pairs, row));
     side.rows++;
     side.last = value;
   }
