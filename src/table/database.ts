@@ -2,7 +2,7 @@
 import { join } from "node:path";
 // Most tasks need only the bindings under @duckdb/node-api, which load in a fraction of its time.
 import duckdb from "@duckdb/node-bindings";
-import { type Sql, sql } from "./sql.ts";
+import type { Sql } from "./sql.ts";
 
 export interface DatabaseOptions {
   cpus: number;
@@ -21,10 +21,38 @@ export interface Column {
 export class Database {
   readonly connection: duckdb.Connection;
   readonly scratch: string;
+  readonly #cpus: number;
+  readonly #connect: () => Promise<duckdb.Connection>;
 
-  constructor(connection: duckdb.Connection, scratch: string) {
+  constructor(connection: duckdb.Connection, options: DatabaseOptions, connect: () => Promise<duckdb.Connection>) {
     this.connection = connection;
-    this.scratch = scratch;
+    this.scratch = options.scratch;
+    this.#cpus = options.cpus;
+    this.#connect = connect;
+  }
+
+  /** Works on an item per CPU at once, sharing the tables. If several fail, the first item's error is thrown. */
+  async sideBySide<Item, Result>(
+    items: readonly Item[],
+    work: (database: Database, item: Item, index: number) => Promise<Result>,
+  ): Promise<Result[]> {
+    const results: Result[] = [];
+    const errors = new Map<number, unknown>();
+    const waiting = items.entries();
+    const lane = async () => {
+      const database = new Database(await this.#connect(), { cpus: 1, scratch: this.scratch }, this.#connect);
+      for (const [index, item] of waiting) {
+        if (errors.size > 0) return;
+        try {
+          results[index] = await work(database, item, index);
+        } catch (error) {
+          errors.set(index, error);
+        }
+      }
+    };
+    await Promise.all(items.slice(0, Math.max(1, this.#cpus)).map(lane));
+    if (errors.size > 0) throw errors.get(Math.min(...errors.keys()));
+    return results;
   }
 
   /** Runs one or more statements, and returns the last one's raw result. */
@@ -73,12 +101,17 @@ export async function withDatabase<Result>(
   };
   for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value);
   const instance = await duckdb.open(":memory:", config);
-  const database = new Database(await duckdb.connect(instance), scratch);
+  const connections: duckdb.Connection[] = [];
+  const connect = async () => {
+    const connection = await duckdb.connect(instance);
+    connections.push(connection);
+    await duckdb.query(connection, "SET TimeZone = 'UTC'");
+    return connection;
+  };
   try {
-    await database.run(sql`SET TimeZone = 'UTC'`);
-    return await work(database);
+    return await work(new Database(await connect(), { cpus, scratch }, connect));
   } finally {
-    duckdb.disconnect_sync(database.connection);
+    for (const connection of connections) duckdb.disconnect_sync(connection);
     duckdb.close_sync(instance);
   }
 }

@@ -45,19 +45,19 @@ export async function readCompetition(database: Database, folder: string): Promi
     data: findFile(folder, `${split}(\\.data)?`) ?? missing(folder, `${split}.data`),
     solution: findFile(folder, `${split}\\.solution`) ?? (split === "train" && missing(folder, "train.solution")),
   }));
-  const parts: Sql[] = [];
-  let firstRow = 0;
-  for (const { split, data, solution } of files) {
-    const table = await openTable(database, data, { layouts: layoutsOf(folder, split) });
+  const sizes = await database.sideBySide(files, async (reader, { split, data, solution }) => {
+    const table = await openTable(reader, data, { layouts: layoutsOf(folder, split) });
     const { rows } = await table.load(split, tweetFields);
     if (rows === 0) throw new InputError(`${data}: the file holds no tweets`);
-    let tweets = sql`(SELECT *, NULL::INTEGER AS retweets FROM ${identifier(split)})`;
-    if (solution) {
-      await loadLabels(database, solution, `${split}_labels`, table, rows);
-      tweets = sql`${identifier(split)} LEFT JOIN ${identifier(`${split}_labels`)} USING (record)`;
-    }
-    parts.push(sql`SELECT ${firstRow} + record AS row, ${split} AS split, * FROM ${tweets}`);
-    firstRow += rows;
-  }
+    if (solution) await loadLabels(reader, solution, `${split}_labels`, table, rows);
+    return rows;
+  });
+  const parts = files.map(({ split, solution }, index) => {
+    const firstRow = sizes.slice(0, index).reduce((sum, size) => sum + size, 0);
+    const tweets = solution
+      ? sql`${identifier(split)} LEFT JOIN ${identifier(`${split}_labels`)} USING (record)`
+      : sql`(SELECT *, NULL::INTEGER AS retweets FROM ${identifier(split)})`;
+    return sql`SELECT ${firstRow} + record AS row, ${split} AS split, * FROM ${tweets}`;
+  });
   return joinSql(parts, sql` UNION ALL `);
 }

@@ -26,6 +26,25 @@ test("numbers and lists keep their values", () =>
     expect(rows).toEqual([{ a: 3, b: 0.1, c: [1, null], d: -Infinity }]);
   }));
 
+test("work side by side shares its tables, and fails with the first item's error", () =>
+  inDatabase(async (database) => {
+    const create = (lane, name) =>
+      lane.run(sql`CREATE TABLE ${identifier(name)} AS SELECT ${name} AS name`).then(() => name);
+    expect(await database.sideBySide(["a", "b", "c"], create)).toEqual(["a", "b", "c"]);
+    expect(await database.rows(sql`FROM c`)).toEqual([{ name: "c" }]);
+
+    let release = () => {};
+    const secondFailed = new Promise((resolve) => {
+      release = resolve;
+    });
+    const failing = database.sideBySide(["first", "second"], async (_lane, name) => {
+      if (name === "first") await secondFailed;
+      else setImmediate(release);
+      throw new Error(name);
+    });
+    await expect(failing).rejects.toThrow("first");
+  }, 2));
+
 test("NULL becomes NaN in floats and an error in whole numbers", () =>
   inDatabase(async (database) => {
     const query = sql`SELECT range AS i, nullif(range, 2500) AS x FROM range(5000) -- three chunks`;
