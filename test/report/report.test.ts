@@ -1,0 +1,83 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { folder, write } from "../pipeline/project.ts";
+import { dag, FIGURES, MARKUP, study } from "./project.ts";
+
+function report(root, ...args) {
+  expect(dag(root, "report", ...args)).toMatchObject({ status: 0, stdout: "Wrote out/report.html\n" });
+  const html = readFileSync(join(root, "out/report.html"), "utf8");
+  return JSON.parse(/id="report">(.*?)<\/script>/s.exec(html)[1]);
+}
+const states = ({ tasks }) => tasks.map(({ state }) => state);
+
+describe("dag report", () => {
+  test("follows a project from unbuilt through current and out of date to failed", () => {
+    const root = study();
+    expect(report(root)).toMatchObject({ runs: [], tasks: [{ state: "unbuilt" }, { state: "unbuilt" }] });
+
+    dag(root, "run", "--set", "loss=0.25");
+    const built = report(root);
+    expect(built).toMatchObject({ options: "--set loss=0.25", tasks: [{ name: MARKUP }, { upstream: [MARKUP] }] });
+    expect(states(built)).toEqual(["current", "current"]);
+    expect(built.results).toMatchObject([{ figures: FIGURES }, { metrics: { loss: 0.25 }, note: "generated" }]);
+    const [first, second] = built.timeline.spans;
+    expect(second.start).toBeGreaterThanOrEqual(first.end - 0.002);
+
+    const other = report(root, "--set", "loss=1");
+    expect(other.tasks[1]).toMatchObject({ state: "stale", reason: "parameter loss changed: 0.25 → 1" });
+    expect(other.results[1].state).toBe("stale");
+
+    dag(root, "run", "--set", "tag=bad");
+    const failed = report(root);
+    expect(states(failed)).toEqual(["current", "failed"]);
+    expect(failed.runs).toMatchObject([
+      { status: "done", params: { loss: "0.25", tag: "plain" }, metrics: { loss: 0.25 } },
+      { status: "failed", params: { loss: "0.5", tag: "bad" } },
+    ]);
+  });
+
+  test("names a faulty figure and a missing input, and shows the rest", () => {
+    const faulty = [{ ...FIGURES[1], y: "los" }, { kind: "pie" }, FIGURES[2]];
+    const root = study({ "figures.json": JSON.stringify(faulty) });
+    dag(root, "run");
+    const pipeline = readFileSync(join(root, "pipeline.yaml"), "utf8");
+    dag(root, "run", "score");
+    write(root, { "pipeline.yaml": `${pipeline}\n  later: { inputs: gone.csv, run: cat gone.csv }` });
+    const { results, problem } = report(root);
+    expect(problem).toContain("gone.csv");
+    expect(results[0]).toMatchObject({ state: "current", figures: [FIGURES[2]] });
+    expect(results[0].problems).toEqual([
+      'out/figures.json, figure 1: its rows have no column "los". Did you mean "loss"?',
+      expect.stringContaining("figure 2: kind must be"),
+    ]);
+  });
+
+  test("replaces no file of the user's, and takes no path of a task's", () => {
+    const root = study({ "out/report.html": "mine" });
+    expect(dag(root, "report")).toMatchObject({ status: 2, stderr: expect.stringContaining("is not a report") });
+    expect(readFileSync(join(root, "out/report.html"), "utf8")).toBe("mine");
+    expect(dag(root, "report", "--out", "out/metrics.json").stderr).toContain('the task "score"');
+    expect(dag(root, "report", "--out", "share/a.html").stdout).toBe("Wrote share/a.html\n");
+  });
+});
+
+describe("dag init", () => {
+  test.each(["retweet", "popular-posts", "python"])("starts a %s project that loads", (template) => {
+    const root = folder({ "my study/.gitignore": "out/\nsecret" });
+    expect(dag(root, "init", template, "my study").stdout).toContain("cd 'my study'");
+    const project = join(root, "my study");
+    expect(readdirSync(project)).not.toContain("cache");
+    expect(readFileSync(join(project, ".gitignore"), "utf8")).toMatch(/^out\/\nsecret\nnode_modules\/\ncache\/\nparams/);
+    const [, schema] = /\$schema=(.*)/.exec(readFileSync(join(project, "pipeline.yaml"), "utf8"));
+    expect(existsSync(schema)).toBe(true);
+    expect(dag(project, "status")).toMatchObject({ status: 0, stderr: "" });
+  });
+
+  test("writes nothing if a file is in the way, or the template is unknown", () => {
+    const root = folder({ "pipeline.yaml": "mine" });
+    expect(dag(root, "init", "retweet")).toMatchObject({ status: 2, stderr: expect.stringContaining("already exists") });
+    expect(dag(root, "init", "retweets").stderr).toContain('Did you mean "retweet"?');
+    expect(readdirSync(root)).toEqual(["pipeline.yaml"]);
+  });
+});
