@@ -31,7 +31,10 @@ test("it draws everything offline, in light, dark and narrow, and users' text st
   dag(root, "report");
 
   const backgrounds = [];
-  for (const [colorScheme, width] of [["light", 1280], ["dark", 360]]) {
+  for (const [colorScheme, width] of [
+    ["light", 1280],
+    ["dark", 360],
+  ]) {
     const { page, errors, others } = await open(root, { colorScheme, viewport: { width, height: 800 } });
     const card = (title) => page.locator(".card", { has: page.locator("> figcaption", { hasText: title }) });
     const marks = (title, mark) => card(title).locator(`g[aria-label=${mark}] :is(path, circle, rect)`).count();
@@ -49,7 +52,9 @@ test("it draws everything offline, in light, dark and narrow, and users' text st
 
     expect([await page.locator(".box").count(), await page.locator(".edge").count()]).toEqual([2, 1]);
     await page.locator(".box", { hasText: "score" }).click();
-    expect(await page.locator("#tasks tbody tr").allInnerTexts()).toEqual([expect.stringMatching(/^score\s+up to date/)]);
+    expect(await page.locator("#tasks tbody tr").allInnerTexts()).toEqual([
+      expect.stringMatching(/^score\s+up to date/),
+    ]);
 
     expect(await page.evaluate(() => [window.ran, document.documentElement.scrollWidth])).toEqual([undefined, width]);
     expect([errors, others]).toEqual([[], []]);
@@ -67,7 +72,9 @@ test("under dag watch, an open page follows an edit", async () => {
   const { page } = await open(root);
   expect(await page.locator(".ranked strong").innerText()).toBe("0.5");
 
-  write(root, { "pipeline.yaml": readFileSync(join(root, "pipeline.yaml"), "utf8").replace("loss: 0.5", "loss: 0.125") });
+  write(root, {
+    "pipeline.yaml": readFileSync(join(root, "pipeline.yaml"), "utf8").replace("loss: 0.5", "loss: 0.125"),
+  });
   await page.locator(".ranked strong", { hasText: "0.125" }).waitFor({ timeout: 60_000 });
   expect(await page.locator("#runs tbody tr").count()).toBe(2);
 });

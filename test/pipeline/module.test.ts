@@ -40,6 +40,24 @@ test("a task gets its context, and imports TypeScript, JSON and the library with
   expect(JSON.parse(stdout)).toEqual([...context, "lib/where.ts", 1, [5, 6], "InputError", 7, "it's $(data)"]);
 });
 
+test("modules in a cycle keep their own addresses and live bindings, and load what they ask for later", () => {
+  const root = folder({
+    "task.ts": `import { count, bump } from "./lib/a.ts";
+      import { Worker } from "node:worker_threads";
+      export const text = 'import x from "./lib/a.ts"';
+      export default async () => {
+        const { where } = await import("./lib/b.ts");
+        console.log(JSON.stringify([count, bump(), count, where]));
+        new Worker(new URL("./lib/worker.ts", import.meta.url));
+      };`,
+    "lib/a.ts": 'import { text } from "../task.ts"; export let count = 0; export const bump = () => ++count && text;',
+    "lib/b.ts": "export const where: string = import.meta.filename;",
+    "lib/worker.ts": "console.log(7 as number);",
+  });
+  const expected = JSON.stringify([0, 'import x from "./lib/a.ts"', 1, join(root, "lib/b.ts")]);
+  expect(start(root)).toMatchObject({ stderr: "", stdout: `${expected}\n7\n` });
+});
+
 test("progress is delivered while the task blocks the event loop", () => {
   const root = folder({
     "task.ts": `import { copyFileSync } from "node:fs";

@@ -10,7 +10,15 @@ const rows = ["a", MARKUP].flatMap((name, series) =>
   [1, 2, 3].map((step) => ({ name, step, label: `step ${step}`, loss: step + series, low: 0.5, high: 5 })),
 );
 export const FIGURES = [
-  { kind: "table", title: MARKUP, note: MARKUP, rows: [{ [MARKUP]: MARKUP, n: 2 }, { [MARKUP]: "b", n: 1 }] },
+  {
+    kind: "table",
+    title: MARKUP,
+    note: MARKUP,
+    rows: [
+      { [MARKUP]: MARKUP, n: 2 },
+      { [MARKUP]: "b", n: 1 },
+    ],
+  },
   { kind: "line", title: "line", rows, x: "step", y: "loss", color: "name", low: "low", high: "high" },
   { kind: "dot", title: "dot", rows, x: "step", y: "loss", logX: true, logY: true },
   { kind: "bar", title: "bar", rows, x: "label", y: "loss", color: "name" },

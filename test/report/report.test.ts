@@ -68,7 +68,9 @@ describe("dag init", () => {
     expect(dag(root, "init", template, "my study").stdout).toContain("cd 'my study'");
     const project = join(root, "my study");
     expect(readdirSync(project)).not.toContain("cache");
-    expect(readFileSync(join(project, ".gitignore"), "utf8")).toMatch(/^out\/\nsecret\nnode_modules\/\ncache\/\nparams/);
+    expect(readFileSync(join(project, ".gitignore"), "utf8")).toMatch(
+      /^out\/\nsecret\nnode_modules\/\ncache\/\nparams/,
+    );
     const [, schema] = /\$schema=(.*)/.exec(readFileSync(join(project, "pipeline.yaml"), "utf8"));
     expect(existsSync(schema)).toBe(true);
     expect(dag(project, "status")).toMatchObject({ status: 0, stderr: "" });
@@ -76,7 +78,10 @@ describe("dag init", () => {
 
   test("writes nothing if a file is in the way, or the template is unknown", () => {
     const root = folder({ "pipeline.yaml": "mine" });
-    expect(dag(root, "init", "retweet")).toMatchObject({ status: 2, stderr: expect.stringContaining("already exists") });
+    expect(dag(root, "init", "retweet")).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("already exists"),
+    });
     expect(dag(root, "init", "retweets").stderr).toContain('Did you mean "retweet"?');
     expect(readdirSync(root)).toEqual(["pipeline.yaml"]);
   });

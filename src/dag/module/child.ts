@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 import type { TaskContext } from "../api.ts";
 import type { ModuleJob } from "./launch.ts";
+import { installHooks, registerHooks } from "./register.ts";
 
 const PROGRESS_INTERVAL_MS = 100;
 const LINGER_WARNING_MS = 10_000;
@@ -60,7 +61,12 @@ const neverSettled = () => exitWith(`${job.module} waits for something that can 
 process.on("uncaughtException", exitWith).on("beforeExit", neverSettled);
 Error.stackTraceLimit = 30;
 
-const { default: task } = await import(pathToFileURL(job.module).href).catch(exitWith);
+const address = pathToFileURL(job.module).href;
+const linked = registerHooks
+  ? undefined
+  : await (await import("./link.ts")).link(address, job.compiledFolder, `${process.argv[2]}.linked`);
+if (!linked) installHooks(job.compiledFolder);
+const { default: task } = await import(linked ?? address).catch(exitWith);
 if (typeof task !== "function") {
   exitWith(`${job.module} must export its task: export default async ({ inputs, outputs }) => { … }`);
 }

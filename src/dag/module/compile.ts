@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { TransformOptions } from "esbuild";
 
 const loadPackage = createRequire(import.meta.url);
@@ -38,7 +39,7 @@ function plan(path: string, source: string, folder: string): { options: Transfor
     legalComments: "none",
     sourcemap: "inline",
     sourcesContent: false,
-    sourcefile: basename(path),
+    sourcefile: pathToFileURL(path).href,
   };
   const key = sha256(JSON.stringify([loadPackage("esbuild/package.json").version, options, source]));
   return { options, file: join(folder, `${key}.js`) };

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import type { LoadHook, ResolveHook } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { TransformFailure } from "esbuild";
-import { importCandidates, LIBRARY, packageName, SOURCE_CONDITION } from "../code/library.ts";
+import { importCandidates, LIBRARY, packageName } from "../code/library.ts";
 import { compileSync } from "./compile.ts";
 
 let compiledFolder = "";
@@ -12,17 +12,20 @@ export function initialize(folder: string): void {
   compiledFolder = folder;
 }
 
+/** What Node should resolve instead, and from where. The library is always the copy that is running. */
+export function redirect(specifier: string, parent: string): [specifier: string, parent: string] {
+  if (packageName(specifier) === LIBRARY) return [specifier, import.meta.url];
+  if (!specifier.startsWith(".") || !isTypeScript(parent)) return [specifier, parent];
+  const candidates = importCandidates(fileURLToPath(new URL(specifier, parent)));
+  const found = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+  return [found ? pathToFileURL(found).href : specifier, parent];
+}
+
 // Neither hook awaits, so they serve both as Node 20's hooks on a thread and as later versions' direct ones.
 export const resolve: ResolveHook = (specifier, context, next) => {
-  if (packageName(specifier) === LIBRARY) {
-    const conditions = [SOURCE_CONDITION, ...context.conditions];
-    return next(specifier, { ...context, conditions, parentURL: import.meta.url });
-  }
-  const { parentURL = "" } = context;
-  if (!specifier.startsWith(".") || !isTypeScript(parentURL) || isRequire(context)) return next(specifier, context);
-  const candidates = importCandidates(fileURLToPath(new URL(specifier, parentURL)));
-  const found = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
-  return next(found ? pathToFileURL(found).href : specifier, context);
+  if (context.parentURL === undefined || isRequire(context)) return next(specifier, context);
+  const [redirected, parentURL] = redirect(specifier, context.parentURL);
+  return next(redirected, { ...context, parentURL });
 };
 
 export const load: LoadHook = (url, context, next) => {
@@ -48,6 +51,6 @@ function isRequire({ conditions = [] }: { conditions?: Iterable<string> }): bool
   return [...conditions].includes("require");
 }
 
-function isTypeScript(url: string): boolean {
+export function isTypeScript(url: string): boolean {
   return /^file:[^?#]*\.m?ts([?#]|$)/.test(url);
 }

@@ -1,9 +1,10 @@
 // The runner's side of a module task: the command that starts it, and its progress.
 import { readFileSync, writeFileSync } from "node:fs";
+import module from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Paths } from "../api.ts";
-import { packageRoot } from "../code/library.ts";
+import { packageRoot, SOURCE_CONDITION } from "../code/library.ts";
 import type { Value } from "../pipeline.ts";
 
 export interface ModuleJob {
@@ -31,7 +32,10 @@ export function moduleCommand(job: ModuleJob, jobFile: string): string[] {
   const folder = join(packageRoot(), "dist", "dag", "module");
   const register = pathToFileURL(join(folder, "register.js"));
   register.searchParams.set("compiled", job.compiledFolder);
-  return [process.execPath, "--enable-source-maps", "--import", register.href, join(folder, "child.js"), jobFile];
+  const flags = ["--enable-source-maps", `--conditions=${SOURCE_CONDITION}`];
+  // The linker, which only older versions need, resolves imports on behalf of other files.
+  if (!("registerHooks" in module)) flags.push("--experimental-import-meta-resolve");
+  return [process.execPath, ...flags, "--import", register.href, join(folder, "child.js"), jobFile];
 }
 
 export function readProgress(progressFile: string): Progress | undefined {

@@ -1,15 +1,18 @@
-// Installs the TypeScript hooks. Node preloads it, so a task's own workers and forks get them too.
+// Installs the TypeScript hooks. Node preloads it, so that a task's own workers and forks get them.
 import module from "node:module";
+import { fileURLToPath } from "node:url";
+import { isMainThread } from "node:worker_threads";
+import { initialize, load, resolve } from "./hooks.ts";
 
-const compiledFolder = new URL(import.meta.url).searchParams.get("compiled") ?? "";
-const hooksUrl = new URL("./hooks.js", import.meta.url);
-const { registerHooks } = module as { registerHooks?(hooks: unknown): void };
+/** From Node 22.15, hooks run without a thread of their own. */
+export const { registerHooks } = module as { registerHooks?(hooks: unknown): void };
 
-// Direct hooks, from Node 22.15, spare the start of a thread.
-if (registerHooks) {
-  const hooks: typeof import("./hooks.ts") = await import(hooksUrl.href);
-  hooks.initialize(compiledFolder);
-  registerHooks(hooks);
-} else {
-  module.register(hooksUrl, { data: compiledFolder });
+export function installHooks(compiledFolder: string): void {
+  initialize(compiledFolder);
+  if (registerHooks) registerHooks({ load, resolve });
+  else module.register("./hooks.js", import.meta.url, { data: compiledFolder });
 }
+
+const preloadedFor = new URL(import.meta.url).searchParams.get("compiled");
+const isTask = isMainThread && process.argv[1] === fileURLToPath(new URL("./child.js", import.meta.url));
+if (preloadedFor !== null && !isTask) installHooks(preloadedFor);
