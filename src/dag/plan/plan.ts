@@ -55,12 +55,17 @@ export async function makePlan(project: Project, targets: string[], env: NodeJS.
   const visit = async (name: string): Promise<PlannedTask> => {
     const spec = layout.tasks.get(name) as TaskSpec;
     const sources = await reader.read(spec);
+    const outputs = listPaths(spec.outputs);
+    if (outputs.some((path) => isUsersFolder(path, layout))) {
+      // The usual scan leaves out what lies in the task's own outputs.
+      const { files } = await project.workspace.scanner.scan({ ...spec, outputs: [] });
+      for (const { path } of files) if (layout.outputBehind(path)?.task === spec) refuseIfSource(path, spec, layout);
+    }
     addHiddenUpstream(spec, sources, layout, graph);
     const upstream: PlannedTask[] = [];
     for (const each of graph.get(name) ?? []) upstream.push(planned.get(each) ?? (await visit(each)));
     const signature = hashOf(sources.key + JSON.stringify(spec.inputs) + upstream.map((each) => each.signature).join());
     const fault = await findFault(spec, sources, layout, upstream);
-    const outputs = listPaths(spec.outputs);
     const task = { name, spec, outputs, upstream, sources, signature, isTarget: chosen.has(name), fault };
     planned.set(name, task);
     return task;
@@ -88,12 +93,22 @@ function addHiddenUpstream(spec: TaskSpec, sources: Reading, layout: Layout, gra
   for (const path of [...sources.code.files.map((file) => file.path), ...sources.code.absent]) {
     const output = layout.outputBehind(path);
     if (!output || spec.upstream.includes(output.task.name)) continue;
-    const { workspace } = layout;
-    if (statsOf(output.real)?.isDirectory() && statsOf(path) && !workspace.placements.get(output.path)) {
-      refuse(output, `holds ${workspace.shown(path)}, which is code that task "${spec.name}" runs`);
-    }
+    refuseIfSource(path, spec, layout);
     if (!known.has(output.task.name)) add(output);
   }
+}
+
+/** Code in an output folder that dag has never written is a source, which the task would move away. */
+function refuseIfSource(code: string, runner: TaskSpec, layout: Layout): void {
+  const { workspace } = layout;
+  const output = layout.outputBehind(code);
+  if (output && isUsersFolder(output.path, layout) && statsOf(code)) {
+    refuse(output, `holds ${workspace.shown(code)}, which is code that task "${runner.name}" runs`);
+  }
+}
+
+function isUsersFolder(output: string, { workspace }: Layout): boolean {
+  return !workspace.placements.get(output) && Boolean(statsOf(workspace.absolute(output))?.isDirectory());
 }
 
 function dependsOn(graph: Map<string, string[]>, from: string, to: string): boolean {
