@@ -12,7 +12,7 @@ const loaded = new Map<string, Documents>();
 
 export async function londonDocuments(kind: string): Promise<Documents> {
   const file = (name: string) => join(workFolder("embeddings"), name);
-  const context = { cpus: 2, scratch: file("scratch") } as TaskContext;
+  const context = { cpus: 2, scratch: workFolder("embeddings/scratch") } as TaskContext;
   const tweets = file("tweets.parquet");
   if (loaded.size === 0) {
     const outputs = {
@@ -25,8 +25,9 @@ export async function londonDocuments(kind: string): Promise<Documents> {
     await read({ ...context, inputs: { data: realData("london/public_dat") }, outputs, args });
   }
   if (!loaded.has(kind)) {
-    const outputs = { tokens: file("tokens.parquet"), vocabulary: file("vocabulary.parquet") };
-    await tokens({ ...context, inputs: { tweets }, outputs, args: { kind } });
+    const inFolder = (name: string) => join(workFolder(`embeddings/${name}`), `${kind}.parquet`);
+    const outputs = { tokens: inFolder("tokens"), vocabulary: inFolder("vocabulary") };
+    await tokens({ ...context, inputs: { tweets }, outputs });
     loaded.set(kind, await readDocuments(context, outputs.tokens, 1));
   }
   return loaded.get(kind) as Documents;

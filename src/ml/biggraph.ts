@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { between, checkSettings, commonSettings, type Progress, whole } from "./embedding/settings.ts";
 import { checkFits, type Embedding, type Randomise, randomise, strideOf, unpad } from "./embedding/table.ts";
 import { type Graph, withoutIsolated } from "./graph.ts";
+import { Random } from "./random.ts";
 import { Kernel } from "./runtime/kernel.ts";
 import { Team } from "./runtime/team.ts";
 
@@ -18,10 +19,9 @@ const schema = {
 export type BigGraphOptions = v.InferInput<v.ObjectSchema<typeof schema, undefined>>;
 
 interface Exports {
-  configure: unknown;
   train: unknown;
   randomise: Randomise;
-  shuffle(edges: number, count: number): void;
+  shuffle(edges: number, count: number, seed: number): void;
 }
 
 /** Gives the first vectors BigGraph's deviation of 0.001. */
@@ -57,27 +57,16 @@ export function trainBigGraph(wholeGraph: Graph, options: BigGraphOptions = {}, 
     const workBytes = 4 * batch * (4 * stride + batch + 4);
     const squares = kernel.allocate(Float32Array, graph.nodes);
     const work = kernel.allocate(Uint8Array, threads * workBytes);
-    team.run(
-      kernel,
-      "configure",
-      seed,
-      size,
-      4 * stride,
-      batch,
-      margin,
-      learningRate,
-      table.byteOffset,
-      squares.byteOffset,
-      work.byteOffset,
-      workBytes,
-    );
-    randomise(kernel, table, size, INITIAL_RANGE);
+    const shape = [size, 4 * stride, batch, margin, learningRate, workBytes];
+    const arrays = [table, squares, work, edges].map((array) => array.byteOffset);
+    const random = new Random(seed);
+    randomise(kernel, table, size, INITIAL_RANGE, random);
 
     for (let epoch = 0; epoch < epochs; epoch++) {
-      kernel.exports.shuffle(edges.byteOffset, count);
+      kernel.exports.shuffle(edges.byteOffset, count, random.uint32());
       for (let first = 0; first < count; first += BATCHES_PER_ROUND * batch) {
         const end = Math.min(count, first + BATCHES_PER_ROUND * batch);
-        team.run(kernel, "train", edges.byteOffset, count, first, end);
+        team.run(kernel, "train", ...shape, ...arrays, count, first, end);
         progress?.(epoch * count + end, epochs * count);
       }
     }

@@ -24,7 +24,7 @@ export function trainNode2vec(wholeGraph: Graph, options: Node2vecOptions = {}, 
   const settings = checkSettings("node2vec", schema, options);
   const { walks, length } = settings;
   const { ids, graph } = withoutIsolated(wholeGraph);
-  const random = new Random(settings.seed);
+  const random = new Random(settings.seed, 1);
   const walker = new Walker(graph, settings.p, settings.q, random);
   const walksPerChunk = Math.floor(CHUNK_TOKENS / length);
   const offsets = Int32Array.from({ length: walksPerChunk + 1 }, (_, walk) => walk * length);

@@ -100,18 +100,11 @@ test("a BigGraph batch follows the numerical gradient of the ranking loss, by Ad
   const kernel = new Kernel(new URL("../../src/ml/biggraph/batches.as.ts", import.meta.url));
   const table = kernel.copyIn(Float32Array, vectors);
   const [squares, work] = [16, 1000].map((length) => kernel.allocate(Float32Array, length).fill(1).byteOffset);
-  kernel.exports.configure(0, 1, 0, width, 4 * width, 8, margin, rate, table.byteOffset, squares, work, 0);
-  kernel.exports.train(
-    0,
-    1,
-    kernel.copyIn(
-      Int32Array,
-      edges.flatMap((edge) => [edge, 8 + edge]),
-    ).byteOffset,
-    8,
-    0,
-    8,
-  );
+  const pairs = kernel.copyIn(
+    Int32Array,
+    edges.flatMap((edge) => [edge, 8 + edge]),
+  ).byteOffset;
+  kernel.exports.train(0, 1, width, 4 * width, 8, margin, rate, 0, table.byteOffset, squares, work, pairs, 8, 0, 8);
   expect([...table]).toEqual(expected.map((value) => expect.closeTo(value, 4)));
 });
 

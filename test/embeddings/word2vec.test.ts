@@ -54,23 +54,8 @@ describe("one pass of the kernel matches plain gradient descent", () => {
     const put = (values) => kernel.copyIn(Int32Array, values).byteOffset;
     const space = () => put(Array(1000));
     const aliases = put(text.flatMap(() => [0, noiseWord]));
-    kernel.exports.configure(
-      0,
-      1,
-      0,
-      architecture,
-      1,
-      negatives,
-      4,
-      4 * width,
-      row(0),
-      row(4),
-      put([-1, -1, -1, -1]),
-      aliases,
-      40,
-      space(),
-    );
-    kernel.exports.train(0, 1, put([0, 4]), 1, put(text), row(8), space(), rate, 0);
+    const arrays = [row(0), row(4), put([-1, -1, -1, -1]), aliases, space(), space(), put([0, 4]), put(text), row(8)];
+    kernel.exports.train(0, 1, architecture, 1, negatives, 4, 4 * width, 40, ...arrays, 1, rate, 0, 0);
     const expected = descend(architecture, negatives, rows.slice(0, 4), rows.slice(4, 8), rows[8]);
     expect([...table]).toEqual(expected.map((value) => expect.closeTo(value, 3)));
   });
@@ -107,6 +92,14 @@ describe.each([
       [60_004, 60_004],
     ]);
   });
+});
+
+test("two threads leave no document untrained", () => {
+  const corpus = plantedTopics({ documents: 4000, words: 200 });
+  const [one, two] = [1, 2].map((threads) =>
+    trainDoc2vec(corpus, { architecture: "dbow", size: 16, learningRate: 0.1, epochs: 15, sample: 0, threads }),
+  );
+  expect(Math.hypot(...two.values) / Math.hypot(...one.values)).toBeCloseTo(1, 1);
 });
 
 test("the vocabulary keeps the most frequent tokens, and documents with none of them get no vector", () => {

@@ -4,46 +4,14 @@ import { multiplyTile } from "../tile.lib.as";
 
 export { randomise } from "../embedding/random.lib.as";
 
+// The shapes of the present call.
 let size: u32 = 0;
 let stride: u32 = 0;
 let batch: u32 = 0;
-let margin: f32 = 0;
-let rate: f32 = 0;
-let table: usize = 0;
-let squares: usize = 0;
-let workspace: usize = 0;
-
-/**
- * vectors is f32[nodes × rowBytes / 4] and sums is Adagrad's f32[nodes]. Each thread has `workBytes` of `work`.
- * batchSize is a multiple of 8.
- */
-export function configure(
-  thread: i32,
-  _threads: i32,
-  seed: u32,
-  width: u32,
-  rowBytes: u32,
-  batchSize: u32,
-  wantedMargin: f32,
-  learningRate: f32,
-  vectors: usize,
-  sums: usize,
-  work: usize,
-  workBytes: u32,
-): void {
-  seedRandom(seed, thread);
-  size = width;
-  stride = rowBytes;
-  batch = batchSize;
-  margin = wantedMargin;
-  rate = learningRate;
-  table = vectors;
-  squares = sums;
-  workspace = work + thread * workBytes;
-}
 
 /** edges is i32[count × 2]. */
-export function shuffle(edges: usize, count: u32): void {
+export function shuffle(edges: usize, count: u32, seed: u32): void {
+  seedRandom(seed, 0);
   for (let left = count; left > 1; left--) {
     const last = edges + 8 * (left - 1);
     const other = edges + 8 * below(random64(), left);
@@ -85,7 +53,7 @@ function multiply(
 }
 
 /** Goes across the rows first, so that their cache misses overlap. */
-function gather(nodes: usize, rows: usize): void {
+function gather(table: usize, nodes: usize, rows: usize): void {
   for (let at: u32 = 0; at < stride; at += 64) {
     for (let index: u32 = 0; index < 2 * batch; index++) {
       const from = table + load<u32>(nodes + 4 * index) * stride + at;
@@ -116,7 +84,7 @@ function transpose(rows: usize, columns: usize): void {
  * Replaces scores f32[batch × batch] by minus the gradient of the ranking loss. Score (i, j) should be `margin` under
  * both (i, i) and (j, j), unless the two edges share an end, which makes it one of them.
  */
-function rank(scores: usize, nodes: usize, bars: usize, misses: usize): void {
+function rank(scores: usize, nodes: usize, bars: usize, misses: usize, margin: f32): void {
   const rowBytes = batch * 4;
   const targets = nodes + rowBytes;
   const one = f32x4.splat(1);
@@ -149,14 +117,13 @@ function rank(scores: usize, nodes: usize, bars: usize, misses: usize): void {
 }
 
 /** Adagrad with one sum of squares for a whole vector. */
-function update(node: u32, change: usize): void {
+function update(row: usize, squares: usize, change: usize, rate: f32): void {
   let sum = f32x4.splat(0);
   for (let at: u32 = 0; at < stride; at += 16)
     sum = f32x4.add(sum, f32x4.mul(v128.load(change + at), v128.load(change + at)));
-  const history = load<f32>(squares + 4 * node) + total(sum) / <f32>size;
-  store<f32>(squares + 4 * node, history);
+  const history = load<f32>(squares) + total(sum) / <f32>size;
+  store<f32>(squares, history);
   const step = f32x4.splat(rate / (sqrt(history) + <f32>1e-10));
-  const row = table + node * stride;
   let at: u32 = 0;
   do {
     v128.store(row + at, f32x4.add(v128.load(row + at), f32x4.mul(step, v128.load(change + at))));
@@ -164,9 +131,32 @@ function update(node: u32, change: usize): void {
   } while (at < stride);
 }
 
-/** Trains on edges `first` up to `end` of `count`. A short last batch is filled up from the start. */
-export function train(thread: i32, threads: i32, edges: usize, count: u32, first: u32, end: u32): void {
-  const sources = workspace;
+/**
+ * Trains on edges `first` up to `end` of `count`; a short last batch is filled up from the start. table is
+ * f32[nodes × rowBytes / 4] and squares is Adagrad's f32[nodes]. Each thread has `workBytes` of `work`. batchSize is a
+ * multiple of 8.
+ */
+export function train(
+  thread: i32,
+  threads: i32,
+  width: u32,
+  rowBytes: u32,
+  batchSize: u32,
+  margin: f32,
+  rate: f32,
+  workBytes: u32,
+  table: usize,
+  squares: usize,
+  work: usize,
+  edges: usize,
+  count: u32,
+  first: u32,
+  end: u32,
+): void {
+  size = width;
+  stride = rowBytes;
+  batch = batchSize;
+  const sources = work + thread * workBytes;
   const targets = sources + batch * stride;
   const changes = targets + batch * stride;
   const scores = changes + 2 * batch * stride;
@@ -177,12 +167,15 @@ export function train(thread: i32, threads: i32, edges: usize, count: u32, first
       store<u32>(nodes + 4 * index, load<u32>(edge));
       store<u32>(nodes + 4 * (batch + index), load<u32>(edge, 4));
     }
-    gather(nodes, sources);
+    gather(table, nodes, sources);
     transpose(targets, changes);
     multiply(sources, stride, 4, changes, size, 4 * batch, scores);
-    rank(scores, nodes, nodes + 8 * batch, nodes + 12 * batch);
+    rank(scores, nodes, nodes + 8 * batch, nodes + 12 * batch, margin);
     multiply(scores, 4 * batch, 4, targets, batch, stride, changes);
     multiply(scores, 4, 4 * batch, sources, batch, stride, changes + batch * stride);
-    for (let index: u32 = 0; index < 2 * batch; index++) update(load<u32>(nodes + 4 * index), changes + index * stride);
+    for (let index: u32 = 0; index < 2 * batch; index++) {
+      const node = load<u32>(nodes + 4 * index);
+      update(table + node * stride, squares + 4 * node, changes + index * stride, rate);
+    }
   }
 }

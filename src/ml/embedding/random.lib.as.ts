@@ -1,4 +1,4 @@
-// Seeded random numbers inside a kernel (SplitMix64). Each thread has its own state.
+// Seeded random numbers inside a kernel (SplitMix64). Any thread may take a call, so each call seeds them anew.
 
 let state: u64 = 0;
 
@@ -20,7 +20,8 @@ export function below(bits: u64, limit: u32): u32 {
 }
 
 /** Fills the first `size` floats of each row evenly within ±`scale`. `stride` is in bytes. */
-export function randomise(table: usize, rows: u32, stride: u32, size: u32, scale: f32): void {
+export function randomise(table: usize, rows: u32, stride: u32, size: u32, scale: f32, seed: u32): void {
+  seedRandom(seed, 0);
   const factor = f32x4.splat(scale / 32768);
   for (let row = table; row < table + rows * stride; row += stride) {
     for (let at: u32 = 0; at < size; at += 4) {

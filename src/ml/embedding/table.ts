@@ -1,4 +1,5 @@
 // Learned vectors, and the padded tables that hold them in a kernel's memory.
+import type { Random } from "../random.ts";
 import type { Kernel } from "../runtime/kernel.ts";
 import { SettingError } from "./settings.ts";
 
@@ -23,11 +24,24 @@ export function checkFits(rows: number, width: number, bytes: number): void {
   );
 }
 
-export type Randomise = (table: number, rows: number, rowBytes: number, width: number, scale: number) => void;
+export type Randomise = (
+  table: number,
+  rows: number,
+  rowBytes: number,
+  width: number,
+  scale: number,
+  seed: number,
+) => void;
 
-export function randomise(kernel: Kernel<{ randomise: Randomise }>, table: Float32Array, width: number, scale: number) {
+export function randomise(
+  kernel: Kernel<{ randomise: Randomise }>,
+  table: Float32Array,
+  width: number,
+  scale: number,
+  random: Random,
+) {
   const stride = strideOf(width);
-  kernel.exports.randomise(table.byteOffset, table.length / stride, 4 * stride, width, scale);
+  kernel.exports.randomise(table.byteOffset, table.length / stride, 4 * stride, width, scale, random.uint32());
 }
 
 /** Removes the padding in place, since a copy may be gigabytes. */

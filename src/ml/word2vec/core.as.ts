@@ -20,6 +20,7 @@ const WINDOW_END = 12;
 const OUTPUTS = 16;
 const STEP_BYTES = 4 * (1 + NEGATIVES_PER_STEP);
 
+// The settings of the present call.
 let architecture = 0;
 let window: u32 = 0;
 let negatives = 0;
@@ -31,40 +32,6 @@ let keepChances: usize = 0;
 let aliases: usize = 0;
 let recordBytes: u32 = 0;
 let hidden: usize = 0;
-
-/**
- * inputTable and outputTable are f32[wordCount × rowBytes / 4]. keepTable u32[wordCount] and aliasTable
- * u32[wordCount × 2] (chance, other word) hold chances out of 2^32. buffers has two rows for each thread.
- */
-export function configure(
-  thread: i32,
-  _threads: i32,
-  seed: u32,
-  kind: i32,
-  windowSize: u32,
-  negativeCount: i32,
-  wordCount: u32,
-  rowBytes: u32,
-  inputTable: usize,
-  outputTable: usize,
-  keepTable: usize,
-  aliasTable: usize,
-  recordSize: u32,
-  buffers: usize,
-): void {
-  seedRandom(seed, thread);
-  architecture = kind;
-  window = windowSize;
-  negatives = negativeCount;
-  words = wordCount;
-  stride = rowBytes;
-  inputs = inputTable;
-  outputs = outputTable;
-  keepChances = keepTable;
-  aliases = aliasTable;
-  recordBytes = recordSize;
-  hidden = buffers + thread * 2 * rowBytes;
-}
 
 function drawNegative(): usize {
   const bits = random64();
@@ -184,20 +151,47 @@ function touch(record: usize): void {
 }
 
 /**
- * Document d is tokens i32[offsets[d] − offsets[0]…] and has row d of vectors. plans has room for a record per token.
- * The rate falls by `fall` over the chunk. Threads update the tables without locks.
+ * inputTable and outputTable are f32[wordCount × rowBytes / 4]. keepTable u32[wordCount] and aliasTable
+ * u32[wordCount × 2] (chance, other word) hold chances out of 2^32. buffers has two rows per thread, and plans a record
+ * per token. Document d is tokens i32[offsets[d] − offsets[0]…] and has row d of vectors. The rate falls by `fall`
+ * over the chunk. Threads update the tables without locks.
  */
 export function train(
   thread: i32,
   threads: i32,
+  kind: i32,
+  windowSize: u32,
+  negativeCount: i32,
+  wordCount: u32,
+  rowBytes: u32,
+  recordSize: u32,
+  inputTable: usize,
+  outputTable: usize,
+  keepTable: usize,
+  aliasTable: usize,
+  buffers: usize,
+  plans: usize,
   offsets: usize,
-  documents: u32,
   tokens: usize,
   vectors: usize,
-  plans: usize,
+  documents: u32,
   rate: f32,
   fall: f32,
+  seed: u32,
 ): void {
+  seedRandom(seed, thread);
+  architecture = kind;
+  window = windowSize;
+  negatives = negativeCount;
+  words = wordCount;
+  stride = rowBytes;
+  recordBytes = recordSize;
+  inputs = inputTable;
+  outputs = outputTable;
+  keepChances = keepTable;
+  aliases = aliasTable;
+  hidden = buffers + thread * 2 * rowBytes;
+
   const origin = load<u32>(offsets);
   const length = load<u32>(offsets + 4 * documents) - origin;
   const shareStart = <u32>((<u64>length * thread) / threads);

@@ -3,6 +3,7 @@ import * as v from "valibot";
 import type { Documents } from "../documents.ts";
 import { between, commonSettings, type Progress, SettingError, whole } from "../embedding/settings.ts";
 import { checkFits, type Randomise, randomise, strideOf, unpad } from "../embedding/table.ts";
+import { Random } from "../random.ts";
 import { Kernel } from "../runtime/kernel.ts";
 import { Team } from "../runtime/team.ts";
 import { keepChances, noiseAliases } from "./sampling.ts";
@@ -93,35 +94,36 @@ export function trainVectors(text: Text, settings: Settings, progress?: Progress
   const chunkTokens = CHUNK_TOKENS + text.longestDocument;
   // Four addresses, then a target and five negatives for each step.
   const recordBytes = 16 + 24 * Math.ceil(negatives / 5);
-  checkFits(words, size, words * (8 * stride + 12) + chunkTokens * recordBytes);
+  checkFits(words, size, words * (8 * stride + 12) + chunkTokens * recordBytes + 4 * CHUNK_TOKENS * stride);
 
   const team = new Team(threads);
   try {
-    const kernel = new Kernel<{ configure: unknown; train: unknown; randomise: Randomise }>(
-      new URL("./core.as.ts", import.meta.url),
-    );
+    const kernel = new Kernel<{ train: unknown; randomise: Randomise }>(new URL("./core.as.ts", import.meta.url));
     const inputs = kernel.allocate(Float32Array, words * stride);
     const offsets = kernel.allocate(Int32Array, CHUNK_TOKENS + 2);
     const tokens = kernel.allocate(Int32Array, chunkTokens);
     const vectors = kernel.allocate(Float32Array, (CHUNK_TOKENS + 1) * stride);
-    const plans = kernel.allocate(Uint8Array, chunkTokens * recordBytes);
-    team.run(
-      kernel,
-      "configure",
-      settings.seed,
+    const arrays = [
+      inputs,
+      kernel.allocate(Float32Array, words * stride),
+      kernel.copyIn(Uint32Array, keepChances(text.counts, settings.sample)),
+      kernel.copyIn(Uint32Array, noiseAliases(text.counts)),
+      kernel.allocate(Float32Array, threads * 2 * stride),
+      kernel.allocate(Uint8Array, chunkTokens * recordBytes),
+      offsets,
+      tokens,
+      vectors,
+    ].map((array) => array.byteOffset);
+    const shape = [
       ARCHITECTURES.indexOf(settings.architecture),
       settings.window,
       negatives,
       words,
       4 * stride,
-      inputs.byteOffset,
-      kernel.allocate(Float32Array, words * stride).byteOffset,
-      kernel.copyIn(Uint32Array, keepChances(text.counts, settings.sample)).byteOffset,
-      kernel.copyIn(Uint32Array, noiseAliases(text.counts)).byteOffset,
       recordBytes,
-      kernel.allocate(Float32Array, threads * 2 * stride).byteOffset,
-    );
-    randomise(kernel, inputs, size, 1 / size);
+    ];
+    const random = new Random(settings.seed);
+    randomise(kernel, inputs, size, 1 / size, random);
 
     const fallPerToken = (learningRate - FINAL_RATE) / text.length;
     let done = 0;
@@ -129,19 +131,10 @@ export function trainVectors(text: Text, settings: Settings, progress?: Progress
       offsets.set(chunk.offsets);
       tokens.set(chunk.tokens);
       const chunkVectors = vectors.subarray(0, chunk.vectors?.length ?? 0);
-      if (chunk.isNew) randomise(kernel, chunkVectors, size, 1 / size);
+      if (chunk.isNew) randomise(kernel, chunkVectors, size, 1 / size, random);
       else chunkVectors.set(chunk.vectors ?? []);
-      team.run(
-        kernel,
-        "train",
-        offsets.byteOffset,
-        chunk.offsets.length - 1,
-        tokens.byteOffset,
-        vectors.byteOffset,
-        plans.byteOffset,
-        learningRate - fallPerToken * done,
-        fallPerToken * chunk.tokens.length,
-      );
+      const rates = [learningRate - fallPerToken * done, fallPerToken * chunk.tokens.length];
+      team.run(kernel, "train", ...shape, ...arrays, chunk.offsets.length - 1, ...rates, random.uint32());
       chunk.vectors?.set(chunkVectors);
       done += chunk.tokens.length;
       progress?.(done, text.length);
