@@ -28,7 +28,7 @@ params:
   url_words: { size: 5, vocabulary: 50000 }
   # With threads above 1 an embedding trains faster, but differs from run to run.
   word2vec: { size: 64, architecture: skip-gram, window: 5, epochs: 5, minCount: 2, vocabulary: 1000000, threads: 1 }
-  doc2vec: { size: 64, architecture: dbow, window: 5, epochs: 20, minCount: 2, vocabulary: 1000000, threads: 1 }
+  doc2vec: { size: 64, architecture: dbow, epochs: 10, learningRate: 0.1, minCount: 2, vocabulary: 1000000, threads: 1 }
   graph: { minUsers: 2, vocabulary: 1000000 } # the tokens that the graph embeddings keep
   biggraph: { size: 64, epochs: 10, threads: 1 }
   node2vec: { size: 32, p: 1, q: 0.5, walks: 4, length: 20, window: 5, threads: 1 }
@@ -43,7 +43,7 @@ params:
 
   # Each model is trained once per down-sampling fold (0 to 4, or `all` rows) and seed.
   trees: { folds: [0, 1, 2, 3, 4], seeds: [0] }
-  nets: { folds: [0, 1], seeds: [0] }
+  nets: { folds: [0, 1, 2, 3, 4], seeds: [0] }
   leafwise:
     trees: 5000
     earlyStopping: 50
@@ -52,7 +52,7 @@ params:
     maxDepth: 8
     minLeafRows: 100
     rowFraction: 0.7
-    columnFraction: 0.2
+    columnFraction: 0.25
     l2: 20
   symmetric: &symmetric
     trees: 5000
@@ -60,7 +60,7 @@ params:
     learningRate: 0.07
     depth: 6
     rowFraction: 0.5
-    columnFraction: 0.2
+    columnFraction: 0.25
     l2: 20
   common-user: *symmetric
   cnn: { kind: cnn }
@@ -92,7 +92,6 @@ profiles:
     trees: { folds: [all] }
   paper: # the published settings
     use: { neighbours: false, attention: false }
-    nets: { folds: [0, 1, 2, 3, 4] }
     leafwise: { trees: 15000, earlyStopping: 0, learningRate: 0.2, columnFraction: 0.7, l2: 0 }
     symmetric: &published { trees: 53000, earlyStopping: 0, learningRate: 0.03, depth: 11, rowFraction: 0.8, columnFraction: 1, l2: 3 }
     common-user: *published
