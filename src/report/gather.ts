@@ -45,7 +45,7 @@ export async function gather(project: Project): Promise<Report> {
       spec.metrics || spec.figures ? resultOf(project, spec, tasks[index].state) : [],
     ),
     runs: describeRuns(history.slice(-MOST_RUNS)),
-    timeline: timelineOf(history),
+    timeline: timelineOf(plainRuns) ?? timelineOf(history),
   };
 }
 
@@ -72,10 +72,10 @@ function describeTask({ workspace }: Project, spec: TaskSpec, now?: TaskStatus, 
   let reason = now?.reasons.join("; ") ?? "its state could not be worked out";
   if (now?.state === "current" || (outputs.length === 0 && last?.state === "ran")) {
     state = "current";
-    reason = last && last.state !== "failed" ? `${last.state} because ${lastReasons}` : "";
+    reason = last && last.state !== "failed" ? `${last.state}: ${lastReasons}` : "";
     if (now?.accepted) reason = "accepted without running";
   } else if (last?.state === "failed") {
-    [state, reason] = ["failed", [last.failure, `it ran because ${lastReasons}`].filter(Boolean).join("; ")];
+    [state, reason] = ["failed", [last.failure, `ran: ${lastReasons}`].filter(Boolean).join("; ")];
   }
   const measured = state === "failed" ? last : (result ?? last);
   const { name, description, upstream } = spec;

@@ -69,11 +69,10 @@ export function runCards({ runs, rank }: Report): HTMLElement[] {
   const metrics = rank && names.includes(rank.by) ? [rank.by, ...names.filter((name) => name !== rank.by)] : names;
   const best = rank && bestRun(runs, rank);
   const all = card("All runs", runTable(runs, metrics, best));
-  all.classList.add("wide");
   if (metrics.length === 0) return [all];
 
   const choice = html("select", ...metrics.map((name) => Object.assign(html("option", name), { value: name })));
-  const charts = html("div.contents");
+  const charts = html("div.cards.fitted");
   const show = (metric: string) => {
     const scored = runs.filter((run) => Object.hasOwn(run.metrics, metric));
     const trend = card(
@@ -156,8 +155,8 @@ function runTable(runs: ReportRun[], metrics: string[], best: ReportRun | undefi
   const metricColumns = metrics.map((name) => ({ name, value: (run: ReportRun) => run.metrics[name] }));
   const columns: Column<ReportRun>[] = [
     { name: "run", value: (run) => run.id, show: (run) => html("span.labels", run.id, ...labels(run)) },
-    { name: "time", value: (run) => new Date(run.time).toISOString(), show: (run) => formatTime(run.time) },
     ...metricColumns.slice(0, 1),
+    { name: "time", value: (run) => new Date(run.time).toISOString(), show: (run) => formatTime(run.time) },
     ...params.map((name) => ({ name, value: (run: ReportRun) => run.params[name] })),
     ...(runs.some((run) => run.note) ? [{ name: "note", value: (run: ReportRun) => run.note }] : []),
     ...metricColumns.slice(1),

@@ -137,7 +137,7 @@ const cards = figures();
 const sections = [
   cards.length > 0 && section("Figures", html("div.cards", ...cards)),
   report.tasks.length > 0 && section("Tasks", html("div.stack", ...taskCards())),
-  report.runs.length > 0 && section("Runs", html("div.cards", ...runCards(report))),
+  report.runs.length > 0 && section("Runs", html("div.stack", ...runCards(report))),
 ].filter((made) => made !== false);
 
 document.title = `${report.project} · dag report`;
