@@ -26,7 +26,11 @@ export class SettingError extends Error {
   override name = "InputError";
 }
 
-export function checkSettings<Entries extends v.ObjectEntries>(learner: string, entries: Entries, given: unknown) {
+export function checkSettings<Entries extends v.ObjectEntries>(
+  learner: string,
+  entries: Entries,
+  given: unknown,
+): v.InferOutput<v.ObjectSchema<Entries, undefined>> {
   const result = v.safeParse(v.strictObject(entries), given);
   if (result.success) return result.output;
   const [issue] = result.issues;
