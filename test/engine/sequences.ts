@@ -173,7 +173,8 @@ class World {
   }
 
   async finish() {
-    const foreseen = await status(await this.open(), { targets: [], env: {} });
+    // `status` changes no output, so it cannot count on what the next run will put back after a kill.
+    const foreseen = this.isWreck ? [] : await status(await this.open(), { targets: [], env: {} });
     const { tasks } = await this.run();
     const outcomes = { current: ["current"], restore: ["restored"], run: ["ran", "restored"] };
     for (const { name, state } of foreseen.filter(({ state }) => state !== "maybe")) {

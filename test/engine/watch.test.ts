@@ -56,3 +56,17 @@ test("an edit restarts the task that it makes stale, and leaves the others runni
   await until(() => watching.stdout.includes("Done"));
   expect([project.read("out/a"), project.arrivals("b").length]).toEqual(["2", 1]);
 });
+
+test("a task that writes to its own input does not keep the watch going round", async () => {
+  const tasks = {
+    loop: { inputs: "data", outputs: "out/loop", run: "echo >> data/log; touch out/loop" },
+  };
+  const project = new Project({ tasks }, { "data/log": "" });
+  const watching = project.start("watch");
+  await until(() => watching.stderr.includes("data/log changed"));
+  const log = project.read("data/log");
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  expect(project.read("data/log")).toBe(log);
+  project.define({ tasks: { loop: { ...tasks.loop, run: "touch out/loop" } } });
+  await until(() => project.has("out/loop"));
+});

@@ -7,8 +7,8 @@ import { isCurrent, lastPlacement, lookAtOutputs } from "../plan/verdict.ts";
 import type { Project } from "../project.ts";
 import { Claims } from "../run/claims.ts";
 import type { Listener } from "../run/events.ts";
+import { placeResult, storeResult } from "../run/results.ts";
 import { recoverSessions, Session } from "../run/session.ts";
-import { placeResult, storeResult } from "../run/work.ts";
 
 export interface AcceptOptions {
   targets: string[];

@@ -5,7 +5,7 @@ import type { LoadOptions } from "../pipeline.ts";
 import { makePlan, type Plan } from "../plan/plan.ts";
 import { firstTouched } from "../plan/reader.ts";
 import { hashSources, openProject, type Project } from "../project.ts";
-import { Run } from "../run/run.ts";
+import { Run, type RunEnd } from "../run/run.ts";
 import { recoverSessions } from "../run/session.ts";
 import type { Workspace } from "../store/workspace.ts";
 import type { BuildOptions } from "./build.ts";
@@ -31,59 +31,88 @@ function hasResavedCode(earlier: Plan, later: Plan): boolean {
   return earlier.tasks.some((task, index) => firstTouched(codeOf(task), codeOf(later.tasks[index])));
 }
 
+function hasSameCode(earlier: Plan, later: Plan): boolean {
+  const codeOf = ({ project, tasks }: Plan) =>
+    hashSources(project.sources) + JSON.stringify(tasks.map(({ sources }) => sources.code.files));
+  return codeOf(earlier) === codeOf(later);
+}
+
+interface Round {
+  plan: Plan;
+  end?: RunEnd;
+  /** How many rounds in a row before it were cut short by changes to data alone. */
+  restarts: number;
+  /** It failed because an input kept changing, and what that input has become is not yet taken in. */
+  isUnsettled?: boolean;
+}
+
+/** A task that writes to its own input would restart for ever. After this many, it is left to fail and name the file. */
+const MOST_RESTARTS = 5;
+
 /** Ends when `options.signal` is aborted. */
 export async function watch(load: LoadOptions, options: WatchOptions): Promise<void> {
   const { signal, listen } = options;
   const watcher = new Watcher(pipelineSources(load.file), signal);
-  const rounds = new Map<Run, Promise<void>>();
+  const running = new Map<Run, Promise<void>>();
   let workspace: Workspace | undefined;
-  let latest: { plan: Plan; run: Run; hasFailed?: boolean } | undefined;
+  let latest: Round | undefined;
   let complaint: string | undefined;
-  let isFirst = true;
 
-  const start = async (plan: Plan) => {
-    const run = new Run(plan, { ...options, force: options.force && isFirst });
-    const earlier = [...rounds.keys()];
-    const round: typeof latest = { plan, run };
-    [latest, isFirst] = [round, false];
-    const finish = async () => {
-      const end = await run.end;
-      round.hasFailed = end.status === "failed";
-      if (end.status === "stopped" && end.tasks.every(({ state }) => state !== "ran")) return;
-      const record = recordRun(plan, end, { tag: options.tag });
-      if (latest === round && !signal?.aborted) await options.onRound(record, plan.project);
-    };
-    rounds.set(
+  const finish = async (round: Round, run: Run) => {
+    const { plan } = round;
+    const end = await run.end;
+    round.end = end;
+    round.isUnsettled = end.tasks.some(({ changed }) => changed);
+    if (round.isUnsettled || round.restarts >= MOST_RESTARTS) watcher.notice();
+    if (end.status === "stopped" && end.tasks.every(({ state }) => state !== "ran")) return;
+    const record = recordRun(plan, end, { tag: options.tag });
+    if (latest === round && !signal?.aborted) await options.onRound(record, plan.project);
+  };
+
+  const start = async (plan: Plan, restarts = 0) => {
+    const earlier = [...running.keys()];
+    const run = new Run(plan, { ...options, force: options.force && !latest });
+    latest = { plan, restarts };
+    const ending = finish(latest, run).catch(options.onError);
+    running.set(
       run,
-      finish()
-        .catch(options.onError)
-        .finally(() => rounds.delete(run)),
+      ending.finally(() => running.delete(run)),
     );
     for (const each of earlier) await each.giveWay(plan);
+  };
+
+  const look = async () => {
+    const wasUnsettled = latest?.isUnsettled;
+    const project = await openProject(load, workspace);
+    workspace = project.workspace;
+    await recoverSessions(workspace, listen);
+    const plan = await makePlan(project, options.targets, options.env);
+    watcher.follow(plan);
+    if (!latest || complaint) return start(plan);
+    if (!differs(latest.plan, plan)) {
+      if (latest.end?.status === "failed" && hasResavedCode(latest.plan, plan)) return start(plan);
+    } else if (!hasSameCode(latest.plan, plan)) return start(plan);
+    else if (!latest.end) return latest.restarts < MOST_RESTARTS ? start(plan, latest.restarts + 1) : undefined;
+    else if (!latest.isUnsettled) return start(plan);
+    latest.plan = plan;
+    if (wasUnsettled) latest.isUnsettled = false;
   };
 
   try {
     while (!signal?.aborted) {
       const began = Date.now();
       try {
-        const project = await openProject(load, workspace);
-        workspace = project.workspace;
-        await recoverSessions(workspace, listen);
-        const plan = await makePlan(project, options.targets, options.env);
-        watcher.follow(plan);
-        const isRetry = () => latest?.hasFailed && hasResavedCode(latest.plan, plan);
-        if (!latest || complaint || differs(latest.plan, plan) || isRetry()) await start(plan);
-        else latest.plan = plan;
+        await look();
         complaint = undefined;
       } catch (error) {
-        // A missing pipeline file or a misspelt flag is no state to wait in.
-        if (isFirst && !watcher.hasPipelineFile()) throw error;
+        // The wrong folder is no state to wait in.
+        if (!latest && !watcher.hasPipelineFile()) throw error;
         if ((error as Error).message !== complaint) options.onError(error as Error);
         complaint = (error as Error).message;
       }
       await watcher.nextChance(Date.now() - began);
     }
   } finally {
-    await Promise.all([...rounds.values(), watcher.close()]);
+    await Promise.all([...running.values(), watcher.close()]);
   }
 }

@@ -70,6 +70,11 @@ export class Watcher {
     }
   }
 
+  readonly notice = (): void => {
+    this.#events++;
+    this.#wake?.();
+  };
+
   async close(): Promise<void> {
     await this.#chokidar?.close();
   }
@@ -88,10 +93,6 @@ export class Watcher {
       }
       return false;
     };
-    const notice = () => {
-      this.#events++;
-      this.#wake?.();
-    };
     // Folders are watched, not files, so that a save by rename is seen.
     const folders = new Set([...new Set(Array.from(wanted.keys(), dirname))].map(nearestFolder));
     void this.#chokidar?.close();
@@ -103,11 +104,11 @@ export class Watcher {
       // Raw events are not throttled, so the last save of a burst is never dropped.
       .on("raw", (_event, name, details) => {
         const { watchedPath } = details as { watchedPath: string };
-        if (!name || watchedPath.endsWith(`/${name}`) || matters(`${watchedPath}/${name}`)) notice();
+        if (!name || watchedPath.endsWith(`/${name}`) || matters(`${watchedPath}/${name}`)) this.notice();
       })
-      .on("all", notice)
+      .on("all", this.notice)
       // Something may have changed while the watches were being set up.
-      .on("ready", notice)
+      .on("ready", this.notice)
       // Polling covers whatever cannot be watched.
       .on("error", () => {});
   }

@@ -36,6 +36,8 @@ export interface TaskOutcome {
   record?: Hash;
   accepted?: true;
   failure?: string;
+  /** The input that kept changing while it ran, if that is why it failed. */
+  changed?: string;
   metrics?: TaskMetrics;
   /** The stored object of its `figures` output. */
   figures?: Hash;

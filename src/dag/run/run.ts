@@ -148,7 +148,7 @@ export class Run {
       for (const path of task.sources.listings.flatMap(({ leftovers }) => leftovers)) {
         const placement = workspace.placements.get(path);
         if (!placement || !statsOf(workspace.absolute(path))) continue;
-        const savedAs = workspace.setAside(workspace.absolute(path), path);
+        const savedAs = workspace.setAside(workspace.absolute(path), path, placement.record.slice(0, 16));
         workspace.placements.set(path, null);
         this.#options.listen({ type: "saved", path, savedAs, why: "leftover" });
       }

@@ -4,7 +4,6 @@ import { dirname } from "node:path";
 import { isAsPlaced, type Outputs } from "../plan/verdict.ts";
 import { move, remove, statsOf } from "../store/files.ts";
 import { digestOf } from "../store/snapshot.ts";
-import type { Placement, Workspace } from "../store/workspace.ts";
 import type { Listener } from "./events.ts";
 import type { Trace } from "./executor.ts";
 import { heldPath, type Session } from "./session.ts";
@@ -87,15 +86,4 @@ export class Swap {
   #held(index: number): string {
     return heldPath(this.#session.folder, this.id, index);
   }
-}
-
-/** Records that these outputs are now in place. */
-export function place(workspace: Workspace, outputs: Outputs, placement: Omit<Placement, "digest">): void {
-  const displaced = new Set(Object.keys(outputs).map((path) => workspace.placements.get(path)?.record));
-  for (const [path, snapshot] of Object.entries(outputs)) {
-    workspace.placements.set(path, { ...placement, digest: digestOf(snapshot) });
-  }
-  workspace.placements.flush();
-  // A result was in use for as long as it was in place.
-  for (const record of displaced) if (record) workspace.store.touch(record);
 }

@@ -1,6 +1,5 @@
 // Brings one task up to date: finds it current, restores it, or executes it and stores its result.
-import { mkdirSync, readFileSync, rmdirSync } from "node:fs";
-import { basename } from "node:path";
+import { mkdirSync, rmdirSync } from "node:fs";
 import { readProgress } from "../module/launch.ts";
 import { compareIngredients } from "../plan/key.ts";
 import type { Plan, PlannedTask } from "../plan/plan.ts";
@@ -16,14 +15,15 @@ import {
 } from "../plan/verdict.ts";
 import { remove, statsOf } from "../store/files.ts";
 import type { Hash } from "../store/hash.ts";
-import { FORMAT, type Result, type Store } from "../store/store.ts";
+import type { Result, Store } from "../store/store.ts";
 import { waitOut } from "./claims.ts";
 import { commandFor, dropBytecode } from "./command.ts";
 import type { Listener, TaskOutcome, TaskState } from "./events.ts";
 import type { Executor } from "./executor.ts";
 import type { Pool, Share } from "./pool.ts";
+import { placeResult, storeResult } from "./results.ts";
 import { markOf, type Session } from "./session.ts";
-import { place, Swap } from "./swap.ts";
+import { Swap } from "./swap.ts";
 
 /** A cache beyond this folder. It reports its own troubles and never throws. */
 export interface SharedCache {
@@ -51,28 +51,6 @@ const PROGRESS_MILLISECONDS = 100;
 /** A task whose input changes under it gets one more try. */
 const MOST_TRIES = 2;
 
-/** Stores the outputs now at a task's paths, with its code, as the result for a reading. */
-export async function storeResult(plan: Plan, task: PlannedTask, reading: Reading, facts: Partial<Result>) {
-  const { workspace } = plan.project;
-  const { store } = workspace;
-  const outputs: Outputs = Object.create(null);
-  for (const path of task.outputs) {
-    outputs[path] = await store.addPath(workspace.absolute(path), workspace.hashFile);
-    if (outputs[path].length === 0) throw new Error(`did not write its output ${path}`);
-  }
-  for (const { path, hash } of reading.code.files) if (!store.touch(hash as Hash)) store.addBytes(readFileSync(path));
-  const { key, ingredients } = reading;
-  const { params } = task.spec;
-  const result: Result = { version: FORMAT, key, task: task.name, ingredients, params, outputs, seconds: 0, ...facts };
-  return { result, record: store.addResult(result) };
-}
-
-export function placeResult({ project }: Plan, task: PlannedTask, { result, record }: Stored): void {
-  const { key, seconds, accepted, outputs } = result;
-  const pipeline = basename(project.pipeline.file);
-  place(project.workspace, outputs, { key, record, signature: task.signature, pipeline, seconds, accepted });
-}
-
 export class Work {
   readonly task: PlannedTask;
   readonly outcome: TaskOutcome;
@@ -83,6 +61,7 @@ export class Work {
   /** Only while its command runs. */
   #readingInUse: Reading | undefined;
   #tries = 0;
+  #fetches = 0;
 
   constructor(site: Worksite, task: PlannedTask) {
     this.#site = site;
@@ -163,8 +142,6 @@ export class Work {
     this.outputs = await lookAtOutputs(this.#workspace, this.task);
     return isCurrent(this.#workspace, this.task, key, this.outputs);
   }
-
-  #fetches = 0;
 
   async #fetch(key: Hash): Promise<boolean> {
     const { store } = this.#workspace;
@@ -258,6 +235,7 @@ export class Work {
         outcome.reasons = [`${changed} changed while it ran`];
         return undefined;
       }
+      outcome.changed = changed;
       if (changed) throw new Error(`gave no result, because ${changed} changed while it ran`);
       if (failure) throw new Error(failure);
 

@@ -1,5 +1,5 @@
 // A map kept in an append-only file, which several processes may extend at once.
-import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { parseJson, randomName, unlessMissing } from "./files.ts";
 
 const HEAD_BYTES = 16;
@@ -13,6 +13,8 @@ export class Journal<Value> {
   #head: string | undefined;
   #bytesRead = 0;
   #changesRead = 0;
+  /** The inode and size that the file has if nobody else has written to it since it was read. */
+  #expected = { ino: 0, size: 0 };
 
   constructor(path: string) {
     this.#path = path;
@@ -35,12 +37,17 @@ export class Journal<Value> {
 
   flush(): void {
     if (this.#unwritten.size === 0) return;
-    appendFileSync(this.#path, `\n${JSON.stringify([...this.#unwritten])}\n`);
+    const line = `\n${JSON.stringify([...this.#unwritten])}\n`;
+    appendFileSync(this.#path, line);
+    this.#expected.size += Buffer.byteLength(line);
     this.#unwritten.clear();
   }
 
   /** Takes in what other processes have written. */
   refresh(): void {
+    const { ino = 0, size = 0 } = statSync(this.#path, { throwIfNoEntry: false }) ?? {};
+    if (this.#head !== undefined && ino === this.#expected.ino && size === this.#expected.size) return;
+    this.#expected = { ino, size };
     const file = unlessMissing(() => openSync(this.#path, "r"));
     try {
       const head = file === undefined ? "" : readRange(file, 0, HEAD_BYTES).toString("latin1");

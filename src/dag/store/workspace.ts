@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "
 import { relative } from "node:path";
 import { CodeScanner } from "../code/scan.ts";
 import { UsageError } from "../pipeline.ts";
-import { move, randomName, statsOf, unlessMissing } from "./files.ts";
+import { move, randomName, remove, statsOf, unlessMissing } from "./files.ts";
 import { FileHasher, type Hash, hashOf } from "./hash.ts";
 import { Journal } from "./journal.ts";
 import { type HashFile, type Snapshot, takeSnapshot } from "./snapshot.ts";
@@ -69,11 +69,14 @@ export class Workspace {
     return `${this.cache}/logs/${fileNameOf(task)}.log`;
   }
 
-  /** Keeps what lies at `from`, which was at `output`, where `gc` never looks. Returns that place. */
-  setAside(from: string, output: string, label = `${timeLabel()}-${randomName().slice(0, 6)}`): string {
+  /**
+   * Keeps what lies at `from`, which was at `output`, where `gc` never looks. Returns that place.
+   * A `label` must stand for the content, which is then kept only once.
+   */
+  setAside(from: string, output: string, label = `${timeLabel()}-${randomName().slice(0, 12)}`): string {
     const saved = `${this.cache}/saved/${label}/${output}`;
-    if (statsOf(saved)) return this.setAside(from, output);
-    move(from, saved);
+    if (statsOf(saved)) remove(from);
+    else move(from, saved);
     return this.shown(saved);
   }
 
