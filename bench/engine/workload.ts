@@ -47,7 +47,7 @@ export class Workload {
     this.folder = workFolder(`engine/${label}/${name.split(" ")[0]}`);
     this.steps = steps;
     this.runner.configure(this.folder, steps);
-    for (const input of steps.flatMap(({ inputs }) => inputs)) {
+    for (const { input } of steps) {
       if (!existsSync(join(this.folder, input))) this.write(input, `${input}\n`);
     }
     mkdirSync(join(this.folder, "out"), { recursive: true });
@@ -77,7 +77,7 @@ export class Workload {
   /** A time counts only if the outputs are right. */
   async checkedBuild(capSeconds?: number): Promise<Measurement> {
     const measurement = await this.build(capSeconds);
-    const isRight = ({ inputs, output }: Step) => this.read(output) === inputs.map((path) => this.read(path)).join("");
+    const isRight = ({ input, output }: Step) => this.read(output) === this.read(input);
     if (Number.isFinite(measurement.seconds) && !this.steps.every(isRight))
       throw new Error(`Wrong outputs in ${this.folder}`);
     return measurement;

@@ -32,7 +32,7 @@ const nodeAlone = { "(Node's start)": () => timeCommand([process.execPath, "-e",
 function copies(count: number): Step[] {
   return Array.from({ length: count }, (_, index) => ({
     name: `t${index}`,
-    inputs: [`in/${index}`],
+    input: `in/${index}`,
     output: `out/${index}`,
   }));
 }
@@ -41,7 +41,8 @@ const alreadyBuilt = new Set<string>();
 
 async function buildOnce(workload: Workload): Promise<void> {
   if (alreadyBuilt.has(workload.folder)) return;
-  // The first build of 1,000 tasks takes DVC and Turborepo minutes; later benchmark runs find it done.
+  // The first build of 1,000 tasks takes Turborepo minutes; later benchmark runs find it done.
+  if (workload.steps.length > 100) workload.runner.prime?.(workload.folder, workload.steps);
   await workload.build();
   alreadyBuilt.add(workload.folder);
 }
@@ -83,12 +84,11 @@ function afterBuild(count: number, peers: RunnerName[], change: (workload: Workl
 
 /** Spares a peer that was cut short a long repair in the next case. */
 function putOutputsBack(workload: Workload): void {
-  for (const { inputs, output } of workload.steps)
-    cpSync(join(workload.folder, inputs[0]), join(workload.folder, output));
+  for (const { input, output } of workload.steps) cpSync(join(workload.folder, input), join(workload.folder, output));
 }
 
 function largeWorkload(name: RunnerName): Workload {
-  const workload = new Workload(name, "large", [{ name: "copy", inputs: ["in/large"], output: "out/large" }]);
+  const workload = new Workload(name, "large", [{ name: "copy", input: "in/large", output: "out/large" }]);
   const input = join(workload.folder, "in/large");
   if (statSync(input).size !== GIBIBYTE) {
     workload.write("in/large", "");
@@ -172,9 +172,10 @@ const suite: Suite = {
   "rerun with 1 GiB in and out, result stored": () =>
     contest(STORING_PEERS, async (name) => {
       const workload = largeWorkload(name);
+      await buildOnce(workload);
+      // Each repeat stores another gibibyte.
+      process.once("exit", () => workload.remove(["out", ...workload.runner.state]));
       return async () => {
-        // Starting afresh each time keeps the stores from growing by gigabytes.
-        workload.remove(["out", ...workload.runner.state]);
         const input = openSync(join(workload.folder, "in/large"), "r+");
         writeSync(input, randomUUID());
         closeSync(input);
