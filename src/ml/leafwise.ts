@@ -1,11 +1,12 @@
 // Gradient boosting with leaf-wise trees, as in LightGBM.
 import type * as v from "valibot";
+import { checkSettings } from "./embedding/settings.ts";
 import { boost, type RunOptions } from "./trees/boost.ts";
 import { growLeafwise } from "./trees/grow-leafwise.ts";
 import { binMatrices, type MatrixData } from "./trees/matrix.ts";
 import type { Model } from "./trees/model.ts";
 import { checkData, type TrainingData } from "./trees/objective.ts";
-import { amount, boostingOptions, fraction, parseOptions, wholeNumber } from "./trees/options.ts";
+import { amount, boostingOptions, fraction, wholeNumber } from "./trees/options.ts";
 import { MAX_LEAVES } from "./trees/router.ts";
 
 const leafwiseOptions = {
@@ -23,7 +24,7 @@ const leafwiseOptions = {
 export type LeafwiseOptions = v.InferInput<v.ObjectSchema<typeof leafwiseOptions, undefined>>;
 
 export function trainLeafwise(data: TrainingData, given: LeafwiseOptions = {}, run: RunOptions = {}): Model {
-  const options = parseOptions(leafwiseOptions, given);
+  const options = checkSettings("leafwise", leafwiseOptions, given);
   return boost(
     { kind: "leafwise", options, grow: (grower, seed) => growLeafwise(grower, { ...options, seed }) },
     checkData(data, options.loss),

@@ -1,12 +1,13 @@
 // Gradient boosting with symmetric trees and ordered target statistics, as in CatBoost.
 import * as v from "valibot";
+import { checkSettings, oneOf } from "./embedding/settings.ts";
 import { Random } from "./random.ts";
 import { boost, type RunOptions } from "./trees/boost.ts";
 import { growSymmetric } from "./trees/grow-symmetric.ts";
 import { binMatrices, type MatrixData } from "./trees/matrix.ts";
 import type { Model } from "./trees/model.ts";
 import { checkData, type TrainingData } from "./trees/objective.ts";
-import { amount, boostingOptions, fraction, parseOptions, wholeNumber } from "./trees/options.ts";
+import { amount, boostingOptions, fraction, wholeNumber } from "./trees/options.ts";
 import { type Categories, fitStatistics } from "./trees/statistics.ts";
 import { checkTable } from "./trees/table.ts";
 
@@ -15,7 +16,7 @@ const symmetricOptions = {
   depth: wholeNumber(1, 16, 6),
   l2: amount(3),
   rowFraction: fraction(0.8),
-  categoryOrder: v.optional(v.picklist(["random", "given"]), "random"),
+  categoryOrder: v.optional(oneOf("random", "given"), "random"),
 };
 
 export type SymmetricOptions = v.InferInput<v.ObjectSchema<typeof symmetricOptions, undefined>>;
@@ -25,7 +26,7 @@ export function trainSymmetric(
   given: SymmetricOptions = {},
   run: RunOptions = {},
 ): Model {
-  const options = parseOptions(symmetricOptions, given);
+  const options = checkSettings("symmetric", symmetricOptions, given);
   const checked = checkData(data, options.loss);
   checkTable(data.table);
   const order =

@@ -128,8 +128,8 @@ describe.each([
   });
 
   test("name what is wrong with their input", () => {
-    expect(() => train(data, { num_leaves: 3 })).toThrow("unknown option num_leaves; the options are loss,");
-    expect(() => train(data, { learningRate: 0 })).toThrow("option learningRate");
+    expect(() => train(data, { num_leaves: 3 })).toThrow('has no setting "num_leaves"; it has loss,');
+    expect(() => train(data, { learningRate: 0 })).toThrow("learningRate must be a number from");
     expect(() => train({ ...data, labels: labels.with(7, Number.NaN) })).toThrow("labels[7] is NaN");
     expect(() => train(data, { loss: "logistic" })).toThrow("not a number from 0 to 1");
     expect(() => train({ ...data, labels: [1] })).toThrow("labels: expected 12000 values, got 1");

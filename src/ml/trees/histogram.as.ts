@@ -99,22 +99,22 @@ function addLanes(counts: usize, tile: usize, sums: usize, rows: usize, width: u
   else inline.always(addTile(counts, tile, sums, rows, 1));
 }
 
-function fetchRow(block: usize, stride: usize, index: usize, lanes: v128): v128 {
-  return i8x16.swizzle(v128.load(block + stride * index), lanes);
+function fetchRow(row: usize, lanes: v128, further: usize, furtherLanes: v128): v128 {
+  return v128.or(i8x16.swizzle(v128.load(row), lanes), i8x16.swizzle(v128.load(row + further), furtherLanes));
 }
 
-/** Copies the rows' bins to the tile, in a loop so short that many cache misses overlap. May overrun by four rows. */
+/** Copies up to 16 lanes to the tile, in a loop so short that many cache misses overlap. May overrun by two rows. */
 function fetchRows(block: usize, stride: usize, lanes: v128, indices: usize, count: usize, tile: usize): void {
+  const further: usize = stride > 16 ? 16 : 0;
+  const furtherLanes = i8x16.sub(lanes, i8x16.splat(16));
   const end = indices + 4 * count;
   let at = indices;
   let to = tile;
   do {
-    v128.store(to, fetchRow(block, stride, load<usize>(at), lanes));
-    v128.store(to, fetchRow(block, stride, load<usize>(at, 4), lanes), 16);
-    v128.store(to, fetchRow(block, stride, load<usize>(at, 8), lanes), 32);
-    v128.store(to, fetchRow(block, stride, load<usize>(at, 12), lanes), 48);
-    at += 16;
-    to += 64;
+    v128.store(to, fetchRow(block + stride * load<usize>(at), lanes, further, furtherLanes));
+    v128.store(to, fetchRow(block + stride * load<usize>(at, 4), lanes, further, furtherLanes), 16);
+    at += 8;
+    to += 32;
   } while (at < end);
 }
 
@@ -141,13 +141,9 @@ function addRows(task: Task, first: usize, count: usize, workspace: usize): void
     sums = workspace + TILE_SUMS;
   }
   const tile = workspace + TILE_BINS;
-  const lanes = changetype<usize>(task) + LINE;
-  // Sixteen neighbouring lanes at a time. The later ones find their cache lines already fetched.
-  for (let begin: usize = 0, end: usize = 0; begin < task.width; begin = end) {
-    const offset = <usize>load<u8>(lanes + begin);
-    while (end < task.width && <usize>load<u8>(lanes + end) < offset + 16) end++;
-    const chosen = i8x16.sub(v128.load(lanes + begin), i8x16.splat(<i8>offset));
-    fetchRows(task.block + offset, task.stride, chosen, indices, count, tile);
+  for (let begin: usize = 0; begin < task.width; begin += 16) {
+    const end = min(begin + 16, task.width);
+    fetchRows(task.block, task.stride, v128.load(changetype<usize>(task) + LINE + begin), indices, count, tile);
     const half = end - begin > 8 ? (end - begin) / 2 : 0;
     if (half > 0) addLanes(workspace + begin * LANE, tile, sums, count, half);
     addLanes(workspace + (begin + half) * LANE, tile + half, sums, count, end - begin - half);
