@@ -145,9 +145,15 @@ tasks:
     resources: { memory: 3GB }
 
   user:
-    description: 3.1.1 Statistics of each user
+    description: 3.1.1 Statistics of each user, and 3.1.2 their distinct tokens
     module: tasks/features/user.ts
-    inputs: { tweets: out/data/tweets.parquet }
+    inputs:
+      tweets: out/data/tweets.parquet
+      hashtags: out/data/tokens/hashtags.parquet
+      mentions: out/data/tokens/mentions.parquet
+      entities: out/data/tokens/entities.parquet
+      urls: out/data/tokens/urls.parquet
+      domains: out/data/tokens/domains.parquet
     outputs: out/features/user.parquet
     resources: { memory: 4GB }
 
@@ -156,29 +162,6 @@ tasks:
     module: tasks/features/activity.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs: out/features/activity.parquet
-    resources: { memory: 3GB }
-
-  variety:
-    description: 3.1.2 Distinct tokens of each user
-    module: tasks/features/variety.ts
-    inputs:
-      tweets: out/data/tweets.parquet
-      hashtags: out/data/tokens/hashtags.parquet
-      mentions: out/data/tokens/mentions.parquet
-      entities: out/data/tokens/entities.parquet
-      urls: out/data/tokens/urls.parquet
-      domains: out/data/tokens/domains.parquet
-    outputs: out/features/variety.parquet
-    resources: { memory: 2GB }
-
-  tags:
-    description: 3.1.2 How common the hashtags, mentions and entities are
-    module: tasks/features/tags.ts
-    inputs:
-      hashtags: out/data/tokens/hashtags.parquet
-      mentions: out/data/tokens/mentions.parquet
-      entities: out/data/tokens/entities.parquet
-    outputs: out/features/tags.parquet
     resources: { memory: 3GB }
 
   urls:
@@ -217,7 +200,7 @@ tasks:
     resources: { memory: 4GB }
 
   trends:
-    description: 3.3 Daily trends of one kind of token
+    description: 3.3 Daily trends of one kind of token, and 3.1.2 how common each is
     matrix: { kind: [hashtags, mentions, entities] }
     module: tasks/features/trends.ts
     inputs:
@@ -383,8 +366,6 @@ tasks:
     needs:
       - user
       - activity
-      - variety
-      - tags
       - urls
       - url-words
       - tweet

@@ -1,4 +1,4 @@
-// Section 3.3: how a tweet's hashtags, mentions or entities were trending on its day.
+// Sections 3.1.2 and 3.3: how common a tweet's hashtags, mentions or entities are, and how they trended on its day.
 import { featureTask } from "retweet-dag/table/feature";
 import { sql } from "retweet-dag/table/sql";
 
@@ -8,11 +8,12 @@ const trends = sql`
     lives AS (SELECT token, min(day) AS first_day, count(*) AS life, sum(score)::BIGINT AS total FROM days GROUP BY token),
     eves AS (SELECT token, day + 1 AS day, score AS day_before FROM days),
     daily AS (
-      SELECT token, day, score, life, day - first_day + 1 AS age,
+      SELECT token, day, score, life, total, day - first_day + 1 AS age,
         score - coalesce(day_before, 0) AS trend, score / total AS peak
       FROM days JOIN lives USING (token) LEFT JOIN eves USING (token, day)
     )
   SELECT row,
+    min(total) AS tweets_min, max(total) AS tweets_max, avg(total) AS tweets_mean,
     avg(score) AS score_mean, max(score) AS score_max,
     avg(trend) AS trend_mean, max(trend) AS trend_max,
     exact_avg(peak) AS peak_mean, max(peak) AS peak_max,

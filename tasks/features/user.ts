@@ -1,4 +1,4 @@
-// Section 3.1.1: statistics over all of a user's tweets.
+// Sections 3.1.1, 3.1.2 and 3.1.4: statistics over all of a user's tweets, and the variety of their tokens.
 import { featureTask } from "retweet-dag/table/feature";
 import { identifier, joinSql, sql } from "retweet-dag/table/sql";
 
@@ -27,9 +27,22 @@ const sentiments = ["positive", "negative"].flatMap((column) => [
   ),
 ]);
 
+const kinds = ["hashtags", "mentions", "entities", "urls", "domains"];
+const variety = kinds.map(
+  (kind) => sql`coalesce(${identifier(kind)}.count, 0) AS ${identifier(`user_distinct_${kind}`)}`,
+);
+const distinctTokens = kinds.map(
+  (kind) => sql`
+    LEFT JOIN (SELECT user, count(DISTINCT token) AS count FROM ${identifier(kind)} GROUP BY user)
+    AS ${identifier(kind)} USING (user)`,
+);
+
 export default featureTask(sql`
-  SELECT user, count(*) AS user_tweets,
-    bit_count(bit_or(1 << hour(time))) AS user_hours,
-    (epoch(max(time)) - epoch(min(time))) / nullif(count(*) - 1, 0) AS user_mean_gap,
-    ${joinSql([...counts, ...sentiments])}
-  FROM tweets GROUP BY user`);
+  WITH statistics AS (
+    SELECT user, count(*) AS user_tweets,
+      bit_count(bit_or(1 << hour(time))) AS user_hours,
+      (epoch(max(time)) - epoch(min(time))) / nullif(count(*) - 1, 0) AS user_mean_gap,
+      ${joinSql([...counts, ...sentiments])}
+    FROM tweets GROUP BY user
+  )
+  SELECT statistics.*, ${joinSql(variety)} FROM statistics ${joinSql(distinctTokens, sql``)}`);

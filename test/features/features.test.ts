@@ -122,6 +122,11 @@ test("user", () =>
     user_negative_3: [1, 0, 0],
     user_negative_4: [0, 0, 0],
     user_negative_5: [0, 1, 0],
+    user_distinct_hashtags: [3, 0, 2],
+    user_distinct_mentions: [2, 0, 0],
+    user_distinct_entities: [2, 0, 1],
+    user_distinct_urls: [3, 1, 1],
+    user_distinct_domains: [2, 0, 1],
   }));
 
 test("activity", () =>
@@ -147,30 +152,6 @@ test("activity tells months, days and hours of the day apart", async () => {
     hour_users: [1, 1, 1, 1, 1],
   });
 });
-
-test("variety", () =>
-  expectColumns(runFeature("variety", data), {
-    user: [0, 1, 2],
-    user_distinct_hashtags: [3, 0, 2],
-    user_distinct_mentions: [2, 0, 0],
-    user_distinct_entities: [2, 0, 1],
-    user_distinct_urls: [3, 1, 1],
-    user_distinct_domains: [2, 0, 1],
-  }));
-
-test("tags", () =>
-  expectColumns(runFeature("tags", data), {
-    row: [0, 1, 3, 4],
-    hashtags_tweets_min: [2, 4, 2, 1],
-    hashtags_tweets_max: [4, 4, 4, 4],
-    hashtags_tweets_mean: [3, 4, 3, 2.5],
-    mentions_tweets_min: [2, _, _, 1],
-    mentions_tweets_max: [2, _, _, 2],
-    mentions_tweets_mean: [2, _, _, 1.5],
-    entities_tweets_min: [1, 3, 1, 3],
-    entities_tweets_max: [3, 3, 1, 3],
-    entities_tweets_mean: [2, 3, 1, 3],
-  }));
 
 test("urls", async () => {
   const links = [
@@ -217,6 +198,9 @@ test("url-words", async () => {
 test("trends", () =>
   expectColumns(runFeature("trends", data, { kind: "hashtags" }), {
     row: [0, 1, 3, 4],
+    hashtags_tweets_min: [2, 4, 2, 1],
+    hashtags_tweets_max: [4, 4, 4, 4],
+    hashtags_tweets_mean: [3, 4, 3, 2.5],
     hashtags_score_mean: [1.5, 2, 1, 1],
     hashtags_score_max: [2, 2, 1, 1],
     hashtags_trend_mean: [1.5, 2, -0.5, 1],
@@ -293,7 +277,7 @@ test("data without any tokens gives features without rows", async () => {
     scratchFolder(),
   );
   const args = { kind: "entities", size: 5, vocabulary: 10, seed: 0 };
-  for (const name of ["tags", "trends", "url-words"]) {
+  for (const name of ["trends", "url-words"]) {
     expect(await parquetRows(await runFeature(name, bare, args))).toEqual([]);
   }
 });

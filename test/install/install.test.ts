@@ -94,8 +94,8 @@ describe.each([
     expect(executed(".", ...SMALL_RETWEET)).toContain("submission");
     expect(JSON.parse(readFileSync(join(home, "out/metrics.json"), "utf8")).holdout.msle).toBeGreaterThan(0);
     expect(executed(".", ...SMALL_RETWEET)).toEqual([]);
-    appendFileSync(join(home, "tasks/features/variety.ts"), "\nconsole.log('edited');\n");
-    expect(executed(".", ...SMALL_RETWEET)).toEqual(["variety"]);
+    appendFileSync(join(home, "tasks/features/activity.ts"), "\nconsole.log('edited');\n");
+    expect(executed(".", ...SMALL_RETWEET)).toEqual(["activity"]);
     dag(".", "report");
     expect(readFileSync(join(home, "out/report.html"), "utf8")).toContain("Predicted against actual");
   });

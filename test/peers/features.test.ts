@@ -16,17 +16,7 @@ async function runAll(path, cpus) {
   const files = { tweets, labels };
   for (const kind of kinds)
     Object.assign(files, { [`${kind} tokens`]: data[kind], [`${kind} names`]: data.vocabulary[kind] });
-  for (const name of [
-    "tweet",
-    "user",
-    "activity",
-    "variety",
-    "tags",
-    "urls",
-    "url-words",
-    "neighbours",
-    "moving-averages",
-  ]) {
+  for (const name of ["tweet", "user", "activity", "urls", "url-words", "neighbours", "moving-averages"]) {
     files[name] = await runFeature(name, data, { size: 5, vocabulary: 50_000, seed: 0 }, cpus);
   }
   for (const kind of ["hashtags", "mentions", "entities"])
@@ -42,7 +32,7 @@ test("every column that the yardstick also has agrees with it", async () => {
     data: realData("stocknet/public_dat"),
     save,
   });
-  const joins = ["tweet", "activity", "tags", "hashtags", "mentions", "entities"].map(
+  const joins = ["tweet", "activity", "hashtags", "mentions", "entities"].map(
     (name) => sql`LEFT JOIN ${parquet(files[name])} AS ${identifier(`of ${name}`)} USING (row)`,
   );
   const ours = sql`
