@@ -22,13 +22,13 @@ test("touching a file, or moving or copying the project, reruns nothing", async 
   }
 });
 
-test.each([10, 3_000_000])("an edit that keeps size and mtime reruns (%i bytes)", async (size) => {
+test.each([10, 3_000_000, 9_000_000])("an edit that keeps size and mtime reruns (%i bytes)", async (size) => {
   const project = new Project(chain);
   for (const letter of "xy") {
-    project.write("in.txt", letter.repeat(size));
+    project.write("in.txt", letter.padStart(size));
     fs.utimesSync(project.path("in.txt"), 5, 5);
     expect(await project.run()).toEqual({ a: "ran", b: "ran" });
-    expect(project.read("out/b") === letter.repeat(size)).toBe(true);
+    expect(project.read("out/b") === letter.padStart(size)).toBe(true);
   }
 });
 

@@ -165,7 +165,7 @@ export class Reader {
 
       const stamp = stats && { path: within(top, path), stamp: stampOf(stats), links: stats.nlink };
       if (stats?.isFile() && stamp) {
-        listing.snapshot.push(await fileEntry(path, real, stats, layout.workspace.hashFile));
+        listing.snapshot.push(await fileEntry(path, real, stats, layout.workspace[output ? "hashFile" : "hashSource"]));
         listing.stamps.push(stamp);
         return;
       }

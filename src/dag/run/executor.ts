@@ -1,9 +1,10 @@
 // How a task's command is carried out, and the executor that does so on this machine.
-import { spawn } from "node:child_process";
-import { closeSync, openSync } from "node:fs";
+import { mkdirSync } from "node:fs";
+import { constants } from "node:os";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TaskSpec } from "../pipeline.ts";
-import { withFolder } from "../store/files.ts";
+import { launch } from "./launcher.ts";
 import { endProcesses, isGroupAlive, memoryOfGroups, startOf } from "./processes.ts";
 
 /** What the next run needs in order to end a job that outlived dag. */
@@ -60,37 +61,28 @@ function sampleMemory(pause: number): void {
   }, pause).unref();
 }
 
-function start({ argv, cwd, env, logFile }: Job) {
-  const log = withFolder(logFile, () => openSync(logFile, "a"));
-  try {
-    return spawn(argv[0], argv.slice(1), { cwd, env, detached: true, stdio: ["ignore", log, log] });
-  } finally {
-    closeSync(log);
-  }
+function describeStatus(status: number): string | undefined {
+  const signal = Object.entries(constants.signals).find(([, number]) => number === status - 128)?.[0];
+  return status === 0 ? undefined : `exited with status ${status}${signal ? ` (${signal})` : ""}`;
 }
 
 export const localExecutor: Executor = {
   async run(job) {
-    const child = start(job);
-    const exit = new Promise<string | undefined>((resolve) => {
-      child.on("error", (error) => resolve(`could not be started (${error.message})`));
-      child.on("exit", (status, signal) => {
-        resolve(status === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with status ${status}`);
-      });
-    });
-    const group = child.pid;
-    if (group === undefined) return { failure: await exit };
+    mkdirSync(dirname(job.logFile), { recursive: true });
+    const launched = launch(job, job.mark.split("=")[0]);
+    const group = await launched.group;
 
     let ending: Promise<void> | undefined;
     const end = () => {
       ending ??= endProcesses(job.mark, [group]);
     };
     job.signal.addEventListener("abort", end);
+    if (job.signal.aborted) end();
     peaks.set(group, 0);
     if (!sampler) sampleMemory(100);
     try {
       job.track({ group, start: startOf(group) });
-      let failure = await exit;
+      let failure = describeStatus(await launched.status);
       const deadline = Date.now() + LINGER_MILLISECONDS;
       while (!failure && isGroupAlive(group)) {
         if (Date.now() < deadline) await sleep(20);

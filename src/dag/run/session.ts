@@ -1,5 +1,15 @@
 // A command's presence in the cache, by which others see what it needs, wait for it, or clear up after it.
-import { mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync, unlinkSync, utimesSync } from "node:fs";
+import {
+  mkdirSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { hostname } from "node:os";
 import { errorCode, move, namesIn, randomName, remove, statsOf, unlessMissing, withFolder } from "../store/files.ts";
 import { hashOf } from "../store/hash.ts";
@@ -78,12 +88,14 @@ export class Session {
   readonly attempts: Journal<Attempt>;
   readonly #heartbeat: NodeJS.Timeout;
   #attemptCount = 0;
+  readonly #spareFolders: string[] = [];
 
   constructor(workspace: Workspace) {
     this.workspace = workspace;
     this.folder = folderFor(workspace, this.token);
+    mkdirSync(this.folder, { recursive: true });
     // Its age tells `gc` which objects the session may have touched.
-    mkdirSync(`${this.folder}/began`, { recursive: true });
+    writeFileSync(`${this.folder}/began`, "");
     this.attempts = new Journal(`${this.folder}/attempts.jsonl`);
     const beat = () => unlessMissing(() => utimesSync(this.folder, new Date(), new Date()));
     this.#heartbeat = setInterval(beat, HEARTBEAT_MILLISECONDS).unref();
@@ -91,6 +103,24 @@ export class Session {
 
   newAttempt(): string {
     return String(this.#attemptCount++);
+  }
+
+  /** Keeps what the folder already holds. */
+  openScratch(folder: string): void {
+    if (statsOf(folder)) return;
+    const spare = this.#spareFolders.pop();
+    if (spare) move(spare, folder);
+    else mkdirSync(folder, { recursive: true });
+  }
+
+  /** An empty folder is kept for the next task, since removing one can take longer than a small task does. */
+  closeScratch(folder: string): void {
+    if (!statsOf(folder)?.isDirectory() || namesIn(folder).length > 0) remove(folder);
+    else {
+      const spare = `${this.folder}/${this.newAttempt()}.spare`;
+      move(folder, spare);
+      this.#spareFolders.push(spare);
+    }
   }
 
   others(): Presence[] {

@@ -1,5 +1,4 @@
 // Brings one task up to date: finds it current, restores it, or executes it and stores its result.
-import { mkdirSync, rmdirSync } from "node:fs";
 import { readProgress } from "../module/launch.ts";
 import { compareIngredients } from "../plan/key.ts";
 import type { Plan, PlannedTask } from "../plan/plan.ts";
@@ -250,7 +249,7 @@ export class Work {
         remove(logFile);
       }
       swap.commit(this.outputs, listen);
-      removeScratch(scratch);
+      session.closeScratch(scratch);
       return "ran";
     } finally {
       this.#readingInUse = undefined;
@@ -264,7 +263,7 @@ export class Work {
     const workspace = this.#workspace;
     const filePrefix = `${session.folder}/${swap.id}`;
     const [scratch, progressFile] = [this.#scratchFor(reading), `${filePrefix}.progress`];
-    mkdirSync(scratch, { recursive: true });
+    session.openScratch(scratch);
     dropBytecode(reading);
     const argv = commandFor(spec, reading, { workspace, filePrefix, progressFile, scratch, cpus });
     const env: NodeJS.ProcessEnv = { PYTHONUNBUFFERED: "1", ...plan.env, DAG_CPUS: String(cpus), DAG_SCRATCH: scratch };
@@ -292,14 +291,5 @@ export class Work {
     } finally {
       clearInterval(poller);
     }
-  }
-}
-
-/** Nearly always empty, and then one system call is enough. */
-function removeScratch(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch {
-    remove(folder);
   }
 }

@@ -1,5 +1,5 @@
 // SHA-256 of bytes and of files, remembered by each file's stamp.
-import { createHash, hash } from "node:crypto";
+import { createHash, hash, subtle } from "node:crypto";
 import { promises, readFileSync, type Stats } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Journal } from "./journal.ts";
@@ -8,6 +8,10 @@ export type Hash = string & { readonly brand: "sha256" };
 
 /** Files up to this size are handled at once; larger ones leave the event loop free. */
 export const SMALL_FILE = 1 << 20;
+
+const PIECE_BYTES = 4 << 20;
+/** The size of Node's thread pool. */
+const PIECES_AT_ONCE = 4;
 
 export function hashOf(data: string | Buffer): Hash {
   return hash("sha256", data) as Hash;
@@ -47,9 +51,33 @@ export async function hashLargeFile(path: string): Promise<Hash> {
   return sha.digest("hex") as Hash;
 }
 
+/** The hash of the hashes of a file's pieces, which several threads can share. */
+async function hashInPieces(path: string): Promise<Hash> {
+  const file = await promises.open(path);
+  const digests: Buffer[] = [];
+  let next = 0;
+  const hashPieces = async () => {
+    const buffer = Buffer.allocUnsafe(PIECE_BYTES);
+    for (let filled = PIECE_BYTES; filled === PIECE_BYTES; ) {
+      const index = next++;
+      filled = 0;
+      for (let got = -1; got !== 0 && filled < PIECE_BYTES; filled += got) {
+        got = (await file.read(buffer, filled, PIECE_BYTES - filled, index * PIECE_BYTES + filled)).bytesRead;
+      }
+      if (filled > 0) digests[index] = Buffer.from(await subtle.digest("SHA-256", buffer.subarray(0, filled)));
+    }
+  };
+  try {
+    await Promise.all(Array.from({ length: PIECES_AT_ONCE }, hashPieces));
+  } finally {
+    await file.close();
+  }
+  return hashOf(`pieces ${digests.map((digest) => digest.toString("hex")).join()}`);
+}
+
 export class FileHasher {
   readonly #stamps: Journal<[stamp: string, hash: Hash]>;
-  /** Large files take turns: they share one thread anyway, and a file that many tasks read is hashed once. */
+  /** Large files take turns, so that one that many tasks read is hashed once. */
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(stamps: Journal<[string, Hash]>) {
@@ -58,31 +86,42 @@ export class FileHasher {
 
   /** `stats` must have been taken before the call, so that a later write changes the stamp. */
   hash(path: string, stats: Stats): Hash | Promise<Hash> {
-    const known = this.#recall(path, stats);
+    if (stats.size > SMALL_FILE) return this.#hashLarge(path, stats, stampOf(stats), hashLargeFile);
+    const stamp = stampOf(stats);
+    const known = this.#recall(path, stamp);
     if (known) return known;
-    if (stats.size <= SMALL_FILE) {
-      const trusted = millisecondsUntilTrusted(stats) < 0;
-      const found = hashOf(readFileSync(path));
-      if (trusted) this.#stamps.set(path, [stampOf(stats), found]);
-      return found;
-    }
-    const found = this.#queue.then(() => this.#recall(path, stats) ?? this.#hashLarge(path, stats));
-    this.#queue = found.catch(() => {});
-    return found;
-  }
-
-  #recall(path: string, stats: Stats): Hash | undefined {
-    const known = this.#stamps.get(path);
-    return known?.[0] === stampOf(stats) ? known[1] : undefined;
-  }
-
-  async #hashLarge(path: string, stats: Stats): Promise<Hash> {
-    // A short wait now saves hashing the file again in the next run.
-    const wait = millisecondsUntilTrusted(stats);
-    if (wait >= 0 && wait < 50) await sleep(wait + 2);
     const trusted = millisecondsUntilTrusted(stats) < 0;
-    const found = await hashLargeFile(path);
-    if (trusted) this.#stamps.set(path, [stampOf(stats), found]);
+    const found = hashOf(readFileSync(path));
+    if (trusted) this.#stamps.set(path, [stamp, found]);
     return found;
+  }
+
+  /** For source data, which is never stored under its hash and so is free to take a quicker one. */
+  hashSource(path: string, stats: Stats): Hash | Promise<Hash> {
+    if (stats.size <= 2 * PIECE_BYTES) return this.hash(path, stats);
+    return this.#hashLarge(path, stats, `${stampOf(stats)} in pieces`, hashInPieces);
+  }
+
+  #recall(path: string, stamp: string): Hash | undefined {
+    const known = this.#stamps.get(path);
+    return known?.[0] === stamp ? known[1] : undefined;
+  }
+
+  #hashLarge(path: string, stats: Stats, stamp: string, read: typeof hashLargeFile): Hash | Promise<Hash> {
+    const known = this.#recall(path, stamp);
+    if (known) return known;
+    const hashing = this.#queue.then(async () => {
+      const meanwhile = this.#recall(path, stamp);
+      if (meanwhile) return meanwhile;
+      // A short wait now saves hashing the file again in the next run.
+      const wait = millisecondsUntilTrusted(stats);
+      if (wait >= 0 && wait < 50) await sleep(wait + 2);
+      const trusted = millisecondsUntilTrusted(stats) < 0;
+      const found = await read(path);
+      if (trusted) this.#stamps.set(path, [stamp, found]);
+      return found;
+    });
+    this.#queue = hashing.catch(() => {});
+    return hashing;
   }
 }

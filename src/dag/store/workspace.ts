@@ -33,6 +33,7 @@ export class Workspace {
   readonly placements: Journal<Placement>;
   readonly scanner: CodeScanner;
   readonly hashFile: HashFile;
+  readonly hashSource: HashFile;
 
   constructor(root: string) {
     this.root = realpathSync.native(root);
@@ -42,6 +43,7 @@ export class Workspace {
     this.placements = new Journal(`${this.cache}/outputs.jsonl`);
     const hasher = new FileHasher(this.stamps);
     this.hashFile = (path, stats) => hasher.hash(path, stats);
+    this.hashSource = (path, stats) => hasher.hashSource(path, stats);
     this.scanner = new CodeScanner({
       root: this.root,
       cacheFile: `${this.cache}/code.json`,
