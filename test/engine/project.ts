@@ -90,7 +90,7 @@ export class Project {
   }
 
   spawn(program, args) {
-    const env = { ...process.env, FORCE_COLOR: "0", ...this.env };
+    const env = { ...process.env, FORCE_COLOR: "0", NO_COLOR: "", ...this.env };
     const child = spawn(program, args, { cwd: this.root, env, stdio: ["ignore", "pipe", "pipe"] });
     const running = { child, stdout: "", stderr: "" };
     for (const stream of ["stdout", "stderr"])

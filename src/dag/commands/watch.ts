@@ -20,20 +20,19 @@ export interface WatchOptions extends BuildOptions {
 
 /** Plans leave out outputs, so what a round writes never looks like a change. */
 function differs(earlier: Plan, later: Plan): boolean {
-  if (hashSources(earlier.project.sources) !== hashSources(later.project.sources)) return true;
   if (earlier.tasks.length !== later.tasks.length) return true;
   return earlier.tasks.some(({ signature }, index) => signature !== later.tasks[index].signature);
 }
 
-/** Saving a file unchanged is a way to retry. Files that a failing task itself writes must not count. */
-function hasResavedCode(earlier: Plan, later: Plan): boolean {
-  const codeOf = ({ sources }: Plan["tasks"][number]) => ({ ...sources, listings: [] });
-  return earlier.tasks.some((task, index) => firstTouched(codeOf(task), codeOf(later.tasks[index])));
+/** A task may have read an edit that was undone before any plan saw it. It is also a way to retry a failure. */
+function wasTouched(earlier: Plan, later: Plan): boolean {
+  return earlier.tasks.some(({ sources }, index) => firstTouched(sources, later.tasks[index].sources));
 }
 
 function hasSameCode(earlier: Plan, later: Plan): boolean {
   const codeOf = ({ project, tasks }: Plan) =>
-    hashSources(project.sources) + JSON.stringify(tasks.map(({ sources }) => sources.code.files));
+    hashSources(project.sources) +
+    JSON.stringify(tasks.map(({ sources }) => sources.ingredients.filter(({ kind }) => kind === "code")));
   return codeOf(earlier) === codeOf(later);
 }
 
@@ -42,12 +41,14 @@ interface Round {
   end?: RunEnd;
   /** How many rounds in a row before it were cut short by changes to data alone. */
   restarts: number;
-  /** It failed because an input kept changing, and what that input has become is not yet taken in. */
-  isUnsettled?: boolean;
+  /** How many rounds in a row before it failed because an input kept changing. */
+  retries: number;
 }
 
 /** A task that writes to its own input would restart for ever. After this many, it is left to fail and name the file. */
 const MOST_RESTARTS = 5;
+/** A burst of saves fails a task in the same way, but passes. */
+const MOST_RETRIES = 3;
 
 /** Ends when `options.signal` is aborted. */
 export async function watch(load: LoadOptions, options: WatchOptions): Promise<void> {
@@ -62,17 +63,16 @@ export async function watch(load: LoadOptions, options: WatchOptions): Promise<v
     const { plan } = round;
     const end = await run.end;
     round.end = end;
-    round.isUnsettled = end.tasks.some(({ changed }) => changed);
-    if (round.isUnsettled || round.restarts >= MOST_RESTARTS) watcher.notice();
+    watcher.notice();
     if (end.status === "stopped" && end.tasks.every(({ state }) => state !== "ran")) return;
     const record = recordRun(plan, end, { tag: options.tag });
     if (latest === round && !signal?.aborted) await options.onRound(record, plan.project);
   };
 
-  const start = async (plan: Plan, restarts = 0) => {
+  const start = async (plan: Plan, restarts = 0, retries = 0) => {
     const earlier = [...running.keys()];
     const run = new Run(plan, { ...options, force: options.force && !latest });
-    latest = { plan, restarts };
+    latest = { plan, restarts, retries };
     const ending = finish(latest, run).catch(options.onError);
     running.set(
       run,
@@ -82,20 +82,22 @@ export async function watch(load: LoadOptions, options: WatchOptions): Promise<v
   };
 
   const look = async () => {
-    const wasUnsettled = latest?.isUnsettled;
+    // A plan shows all that a round has written only if it is made after the round's end.
+    const end = latest?.end;
     const project = await openProject(load, workspace);
     workspace = project.workspace;
     await recoverSessions(workspace, listen);
     const plan = await makePlan(project, options.targets, options.env);
     watcher.follow(plan);
-    if (!latest || complaint) return start(plan);
-    if (!differs(latest.plan, plan)) {
-      if (latest.end?.status === "failed" && hasResavedCode(latest.plan, plan)) return start(plan);
-    } else if (!hasSameCode(latest.plan, plan)) return start(plan);
-    else if (!latest.end) return latest.restarts < MOST_RESTARTS ? start(plan, latest.restarts + 1) : undefined;
-    else if (!latest.isUnsettled) return start(plan);
-    latest.plan = plan;
-    if (wasUnsettled) latest.isUnsettled = false;
+    if (!latest || complaint || !hasSameCode(latest.plan, plan)) return start(plan);
+    const { restarts, retries } = latest;
+    const isDifferent = differs(latest.plan, plan);
+    if (!end) {
+      if (isDifferent && restarts < MOST_RESTARTS) await start(plan, restarts + 1, retries);
+    } else if (end.tasks.some(({ changed }) => changed)) {
+      if (retries < MOST_RETRIES) await start(plan, restarts, retries + 1);
+      else latest = { plan, restarts: 0, retries: 0, end: { ...end, tasks: [] } };
+    } else if (isDifferent || wasTouched(latest.plan, plan)) await start(plan);
   };
 
   try {
