@@ -1,0 +1,102 @@
+// A remote in an S3 bucket. The build bundles this file with the AWS SDK; see scripts/build-s3.ts.
+import type { IncomingMessage } from "node:http";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { GetObjectCommand, HeadObjectCommand, S3Client, type S3ServiceException } from "@aws-sdk/client-s3";
+import { Upload } from "@aws-sdk/lib-storage";
+import type { Remote } from "./remote.ts";
+
+const PART_BYTES = 8 << 20;
+const PARTS_AT_ONCE = 4;
+/** S3's own limit. */
+const MOST_PARTS = 10_000;
+/** A task waits for a look-up, so a silent server is given up on sooner than an upload would. */
+const ANSWER_MILLISECONDS = 10_000;
+const IDLE_MILLISECONDS = 60_000;
+
+function statusOf(error: unknown): number | undefined {
+  return (error as S3ServiceException).$metadata?.httpStatusCode;
+}
+
+/** Gives only the kind of an error: the text of a server or of a credential helper may quote a key. */
+function explain(error: NodeJS.ErrnoException): never {
+  if (error.name === "CredentialsProviderError") throw new Error("no AWS credentials were found");
+  if (error.name === "TimeoutError" || error.name === "AbortError") throw new Error(error.code ?? "no answer in time");
+  const status = statusOf(error);
+  throw new Error(status ? `${error.name}, HTTP status ${status}` : (error.code ?? error.name));
+}
+
+async function promptly<Answer>(signal: AbortSignal, ask: (options: { abortSignal: AbortSignal }) => Promise<Answer>) {
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), ANSWER_MILLISECONDS);
+  try {
+    return await ask({ abortSignal: AbortSignal.any([signal, patience.signal]) });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function s3Remote(Bucket: string, prefix: string): Remote {
+  const configuredRegion = new S3Client().config.region;
+  const client = new S3Client({
+    region: () => configuredRegion().catch(() => "us-east-1"),
+    followRegionRedirects: true,
+    // These three are what other servers than Amazon's understand. The caller checks SHA-256 itself.
+    forcePathStyle: true,
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
+    requestHandler: { connectionTimeout: ANSWER_MILLISECONDS, socketTimeout: IDLE_MILLISECONDS },
+  });
+  const at = (name: string) => ({ Bucket, Key: prefix ? `${prefix}/${name}` : name });
+
+  async function get(name: string, signal: AbortSignal, Range?: string): Promise<IncomingMessage | undefined> {
+    try {
+      const { Body } = await promptly(signal, (options) => {
+        return client.send(new GetObjectCommand({ ...at(name), Range }), options);
+      });
+      const body = Body as IncomingMessage;
+      if (!body.complete) body.setTimeout(IDLE_MILLISECONDS, () => body.destroy(new Error("the download stalled")));
+      return body;
+    } catch (error) {
+      // 416: the file ends before the range begins.
+      return (error as Error).name === "NoSuchKey" || statusOf(error) === 416 ? undefined : explain(error as Error);
+    }
+  }
+
+  /** A missing part comes as no bytes, which the caller's hash then shows. */
+  async function* getParts(name: string, size: number, signal: AbortSignal) {
+    const coming: Promise<Buffer>[] = [];
+    for (let start = 0; start < size; start += PART_BYTES) {
+      const body = get(name, signal, `bytes=${start}-${start + PART_BYTES - 1}`);
+      const part = body.then((stream) => (stream ? buffer(stream) : Buffer.alloc(0)));
+      // Its failure is met when its turn comes.
+      part.catch(() => {});
+      if (coming.push(part) === PARTS_AT_ONCE) yield* coming.splice(0, 1);
+    }
+    yield* coming;
+  }
+
+  return {
+    has: (name, signal) =>
+      promptly(signal, (options) => client.send(new HeadObjectCommand(at(name)), options)).then(
+        () => true,
+        (error) => (statusOf(error) === 404 ? false : explain(error)),
+      ),
+
+    read: async (name, size, signal) => (size > PART_BYTES ? getParts(name, size, signal) : get(name, signal)),
+
+    async write(name, chunks, size, signal) {
+      const params = { ...at(name), Body: Readable.from(chunks, { objectMode: false }) };
+      const partSize = Math.max(PART_BYTES, Math.ceil(size / MOST_PARTS));
+      const upload = new Upload({ client, params, partSize, queueSize: PARTS_AT_ONCE });
+      // Dropping the connections spares Ctrl-C the wait for the parts under way.
+      const abort = () => upload.abort().then(() => client.destroy());
+      signal.addEventListener("abort", abort);
+      try {
+        await upload.done().catch(explain);
+      } finally {
+        signal.removeEventListener("abort", abort);
+      }
+    },
+  };
+}
