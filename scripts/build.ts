@@ -61,6 +61,7 @@ if (!existsSync(RECEIPT) || readFileSync(RECEIPT, "utf8") !== fingerprint) {
   rmSync(RECEIPT, { force: true });
   await bundleCommand();
   await import("./build-report.ts");
+  await import("./build-s3.ts");
   await buildLibrary();
   if (process.exitCode === 0) writeFileSync(RECEIPT, fingerprint);
 }

@@ -13,7 +13,8 @@ export interface Command {
 
 const ANY = Number.POSITIVE_INFINITY;
 const PIPELINE: FlagName[] = ["file", "set", "profile", "json"];
-const RUNNING: FlagName[] = [...PIPELINE, "jobs", "only", "force", "keep-going", "tag"];
+const CLUSTER: FlagName[] = ["executor", "remote", "remote-readonly"];
+const RUNNING: FlagName[] = [...PIPELINE, "jobs", "only", "force", "keep-going", "tag", ...CLUSTER];
 const RANKING: FlagName[] = ["by", "goal"];
 
 export const COMMANDS: Record<string, Command> = {

@@ -4,6 +4,7 @@ import { metricsOf, type RunRecord } from "../dag/history.ts";
 import { UsageError } from "../dag/pipeline.ts";
 import { openProject } from "../dag/project.ts";
 import { Pool } from "../dag/run/pool.ts";
+import { Cluster } from "./cluster.ts";
 import { Display } from "./display.ts";
 import type { Handler, Invocation } from "./flags.ts";
 import { dim, print, printJson } from "./format.ts";
@@ -28,11 +29,13 @@ export async function withBuildOptions(
   const env = { ...process.env };
   const pool = new Pool({ cpus: flags.jobs ? Number(flags.jobs) : undefined, env });
   const { only, force, tag, "keep-going": keepGoing } = flags;
+  const { connect, finishUploads } = new Cluster(flags, display.listen, signal);
   try {
     const runs = await work(
-      { targets: operands, env, pool, listen: display.listen, signal, only, force, keepGoing, tag },
+      { targets: operands, env, pool, listen: display.listen, signal, connect, only, force, keepGoing, tag },
       display,
     );
+    await finishUploads();
     return signal.aborted ? signal.reason : runs.every(({ status }) => status === "done") ? 0 : 1;
   } finally {
     display.flush();

@@ -12,7 +12,7 @@ export interface Trace {
   group?: number;
   /** Of the group's leader. */
   start?: string;
-  slurmJob?: string;
+  isOnSlurm?: true;
 }
 
 export interface Job {
@@ -28,6 +28,8 @@ export interface Job {
   /** A path prefix in the cache for the executor's own files, which are removed when the run ends. */
   filePrefix: string;
   signal: AbortSignal;
+  /** No more tasks are to start, so a job that still waits in a queue should be withdrawn. */
+  halted: AbortSignal;
   track(trace: Trace): void;
 }
 
@@ -35,6 +37,8 @@ export interface JobEnd {
   /** Such as "exited with status 1". Absent on success. */
   failure?: string;
   peakMemory?: number;
+  /** It never started, because the run was halted. */
+  isWithdrawn?: true;
 }
 
 export interface Executor {
@@ -66,8 +70,8 @@ function describeStatus(status: number): string | undefined {
   return status === 0 ? undefined : `exited with status ${status}${signal ? ` (${signal})` : ""}`;
 }
 
-export const localExecutor: Executor = {
-  async run(job) {
+export const localExecutor = {
+  async run(job: Omit<Job, "task" | "filePrefix" | "halted">): Promise<JobEnd> {
     mkdirSync(dirname(job.logFile), { recursive: true });
     const launched = launch(job, job.mark.split("=")[0]);
     const group = await launched.group;

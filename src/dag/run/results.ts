@@ -6,7 +6,10 @@ import type { Reading } from "../plan/reader.ts";
 import { lastPlacement, type Outputs, type Stored } from "../plan/verdict.ts";
 import type { Hash } from "../store/hash.ts";
 import { digestOf } from "../store/snapshot.ts";
-import { FORMAT, type Result } from "../store/store.ts";
+import { FORMAT, type Result, type Store } from "../store/store.ts";
+
+/** What a result holds besides that which its task and reading give. */
+export type Facts = Pick<Result, "outputs" | "log" | "seconds" | "peakMemory" | "accepted">;
 
 /** Stores the outputs now at a task's paths, with its code, as the result for a reading. */
 export async function storeResult(plan: Plan, task: PlannedTask, reading: Reading, facts: Partial<Result>) {
@@ -17,10 +20,15 @@ export async function storeResult(plan: Plan, task: PlannedTask, reading: Readin
     outputs[path] = await store.addPath(workspace.absolute(path), workspace.hashFile);
     if (outputs[path].length === 0) throw new Error(`did not write its output ${path}`);
   }
+  return addRecord(store, task, reading, { outputs, seconds: 0, ...facts });
+}
+
+/** The objects of the outputs and the log must be in the store. */
+export function addRecord(store: Store, task: PlannedTask, reading: Reading, facts: Facts): Stored {
   for (const { path, hash } of reading.code.files) if (!store.touch(hash as Hash)) store.addBytes(readFileSync(path));
   const { key, ingredients } = reading;
   const { params } = task.spec;
-  const result: Result = { version: FORMAT, key, task: task.name, ingredients, params, outputs, seconds: 0, ...facts };
+  const result: Result = { version: FORMAT, key, task: task.name, ingredients, params, ...facts };
   return { result, record: store.addResult(result) };
 }
 

@@ -1,6 +1,7 @@
 // One run of a plan: claims its paths, then settles each task once those upstream have settled.
 import { readFileSync } from "node:fs";
 import { listPaths } from "../load/paths.ts";
+import type { Pipeline } from "../pipeline.ts";
 import { type Plan, type PlannedTask, tasksToBuild } from "../plan/plan.ts";
 import { Reader } from "../plan/reader.ts";
 import { isCurrent, lastPlacement, lookAtOutputs, whyNotCurrent } from "../plan/verdict.ts";
@@ -21,6 +22,12 @@ export interface RunOptions {
   keepGoing?: boolean;
   /** Ends the running tasks too. */
   signal?: AbortSignal;
+  executor?: Executor;
+  /** Asked for each run, since the pipeline's settings may have changed. */
+  connect?(pipeline: Pipeline): Promise<Connections>;
+}
+
+export interface Connections {
   executor?: Executor;
   shared?: SharedCache;
 }
@@ -76,7 +83,9 @@ export class Run {
   async #run(): Promise<RunEnd> {
     const plan = this.#plan;
     const { workspace } = plan.project;
-    const { pool, listen, signal, shared, executor = localExecutor } = this.#options;
+    const { pool, listen, signal, connect } = this.#options;
+    const { shared, executor = this.#options.executor ?? localExecutor } =
+      (await connect?.(plan.project.pipeline)) ?? {};
     const [time, began] = [new Date().toISOString(), process.hrtime.bigint()];
     const secondsSinceStart = () => Number(process.hrtime.bigint() - began) / 1e9;
     const session = new Session(workspace);
@@ -225,7 +234,8 @@ export class Run {
     outcome.accepted = placement?.accepted;
     for (const path of task.outputs) this.#site.reader.settle(path, outputs[path]);
     if (placement && outcome.state !== "kept") {
-      if (!placement.accepted) this.#options.shared?.offer(placement.key, placement.record, workspace.store);
+      if (!placement.accepted)
+        this.#site.shared?.offer(placement.key, placement.record, workspace.store, outcome.state === "ran");
       if (this.#leftLogs.size > 0 && this.#leftLogs.has(workspace.logFile(task.name)))
         remove(workspace.logFile(task.name));
       for (const path of task.outputs) {

@@ -192,5 +192,9 @@ export async function recoverSessions(workspace: Workspace, listen: Listener): P
 
 async function endSurvivors({ token, isLocal }: Presence, traces: Trace[]): Promise<void> {
   const groups = traces.flatMap(({ group, start }) => (group && start && startOf(group) === start ? [group] : []));
+  if (traces.some(({ isOnSlurm }) => isOnSlurm)) {
+    // Where Slurm cannot be reached, the jobs end by themselves, on finding that the session's folder has gone.
+    await (await import("../slurm/queue.ts")).cancelMarked(`${markOf(token)}=`).catch(() => {});
+  }
   await endProcesses(`${markOf(token)}=`, isLocal ? groups : []);
 }

@@ -3,33 +3,25 @@ import { readProgress } from "../module/launch.ts";
 import { compareIngredients } from "../plan/key.ts";
 import type { Plan, PlannedTask } from "../plan/plan.ts";
 import { firstTouched, Reader, type Reading } from "../plan/reader.ts";
-import {
-  findStored,
-  fits,
-  isCurrent,
-  lookAtOutputs,
-  type Outputs,
-  type Stored,
-  whyNotCurrent,
-} from "../plan/verdict.ts";
+import { findStored, isCurrent, lookAtOutputs, type Outputs, type Stored, whyNotCurrent } from "../plan/verdict.ts";
 import { remove, statsOf } from "../store/files.ts";
 import type { Hash } from "../store/hash.ts";
-import type { Result, Store } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import { waitOut } from "./claims.ts";
 import { commandFor, dropBytecode } from "./command.ts";
 import type { Listener, TaskOutcome, TaskState } from "./events.ts";
 import type { Executor } from "./executor.ts";
 import type { Pool, Share } from "./pool.ts";
-import { placeResult, storeResult } from "./results.ts";
+import { addRecord, type Facts, placeResult, storeResult } from "./results.ts";
 import { markOf, type Session } from "./session.ts";
 import { Swap } from "./swap.ts";
 
 /** A cache beyond this folder. It reports its own troubles and never throws. */
 export interface SharedCache {
-  /** After a local miss. Puts the objects of the result (see `objectsOf`) into `store`; the engine adds its record. */
-  fetch(key: Hash, store: Store, signal: AbortSignal): Promise<Result | undefined>;
+  /** After a local miss. Puts the outputs and log of a result that fits the task into `store`. */
+  fetch(task: PlannedTask, key: Hash, store: Store, signal: AbortSignal): Promise<Facts | undefined>;
   /** For every result that ends up in place, unless it was accepted. Must not block. */
-  offer(key: Hash, record: Hash, store: Store): void;
+  offer(key: Hash, record: Hash, store: Store, isNew: boolean): void;
 }
 
 /** What the tasks of one run share. */
@@ -97,7 +89,7 @@ export class Work {
     const expected = task.upstream.length === 0 ? task.sources : await this.#site.reader.read(task.spec);
     const isCacheable = !isForced && task.outputs.length > 0;
     if (isCacheable && (await this.#isCurrent(expected))) return "current";
-    let mustExecute = !isCacheable || !(workspace.store.index.get(expected.key) || (await this.#fetch(expected.key)));
+    let mustExecute = !isCacheable || !(workspace.store.index.get(expected.key) || (await this.#fetch(expected)));
 
     // The share comes before the lock, so that no other run waits for a task that is only queuing.
     while (!halted.aborted) {
@@ -123,7 +115,7 @@ export class Work {
           const state = share && !halted.aborted && (await this.#execute(reading, share));
           if (state) return state;
           // A damaged result may be whole in the shared cache.
-          mustExecute = Boolean(share) || !(await this.#fetch(expected.key));
+          mustExecute = Boolean(share) || !(await this.#fetch(expected));
         }
       } finally {
         unlock?.();
@@ -142,13 +134,12 @@ export class Work {
     return isCurrent(this.#workspace, this.task, key, this.outputs);
   }
 
-  async #fetch(key: Hash): Promise<boolean> {
+  async #fetch(reading: Reading): Promise<boolean> {
     const { store } = this.#workspace;
     if (this.#fetches++ > 0) return false;
-    const result = await this.#site.shared?.fetch(key, store, this.#site.halted);
-    if (!result || !fits(result, this.task, key)) return false;
-    store.addResult(result);
-    return true;
+    const fetched = await this.#site.shared?.fetch(this.task, reading.key, store, this.#site.halted);
+    if (fetched) addRecord(store, this.task, reading, fetched);
+    return fetched !== undefined;
   }
 
   #waitForLock(): Promise<boolean> {
@@ -222,14 +213,14 @@ export class Work {
       remove(logFile);
       listen({ type: "started", task: task.name, reasons: outcome.reasons, cpus: share.cpus, logFile });
       swap.begin();
-      const { failure, peakMemory } = await this.#runCommand(reading, share, swap, this.#stopper.signal);
+      const { failure, peakMemory, isWithdrawn } = await this.#runCommand(reading, share, swap, this.#stopper.signal);
       const seconds = this.#site.secondsSinceStart() - start;
       Object.assign(outcome, { seconds, peakMemory });
 
       const changed = await this.findChange();
       // A checkpoint made from a mixture of inputs belongs to no key.
       if (changed) remove(scratch);
-      if (this.#stopper.signal.aborted) return "stopped";
+      if (this.#stopper.signal.aborted || isWithdrawn) return "stopped";
       if (changed && ++this.#tries < MOST_TRIES) {
         outcome.reasons = [`${changed} changed while it ran`];
         return undefined;
@@ -258,7 +249,7 @@ export class Work {
   }
 
   async #runCommand(reading: Reading, { cpus, gpus }: Share, swap: Swap, signal: AbortSignal) {
-    const { plan, session, executor, listen } = this.#site;
+    const { plan, session, executor, listen, halted } = this.#site;
     const { spec } = this.task;
     const workspace = this.#workspace;
     const filePrefix = `${session.folder}/${swap.id}`;
@@ -287,7 +278,7 @@ export class Work {
         logFile: workspace.logFile(spec.name),
         filePrefix,
       };
-      return await executor.run({ ...job, signal, track: (trace) => swap.track(trace) });
+      return await executor.run({ ...job, signal, halted, track: (trace) => swap.track(trace) });
     } finally {
       clearInterval(poller);
     }
