@@ -2,7 +2,13 @@
 import type { IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { GetObjectCommand, HeadObjectCommand, S3Client, type S3ServiceException } from "@aws-sdk/client-s3";
+import {
+  AbortMultipartUploadCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  S3Client,
+  type S3ServiceException,
+} from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import type { Remote } from "./remote.ts";
 
@@ -12,6 +18,7 @@ const PARTS_AT_ONCE = 4;
 const MOST_PARTS = 10_000;
 /** A task waits for a look-up, so a silent server is given up on sooner than an upload would. */
 const ANSWER_MILLISECONDS = 10_000;
+const CLEAN_UP_MILLISECONDS = 2000;
 const IDLE_MILLISECONDS = 60_000;
 
 function statusOf(error: unknown): number | undefined {
@@ -88,15 +95,13 @@ export function s3Remote(Bucket: string, prefix: string): Remote {
     async write(name, chunks, size, signal) {
       const params = { ...at(name), Body: Readable.from(chunks, { objectMode: false }) };
       const partSize = Math.max(PART_BYTES, Math.ceil(size / MOST_PARTS));
-      const upload = new Upload({ client, params, partSize, queueSize: PARTS_AT_ONCE });
-      // Dropping the connections spares Ctrl-C the wait for the parts under way.
-      const abort = () => upload.abort().then(() => client.destroy());
-      signal.addEventListener("abort", abort);
-      try {
-        await upload.done().catch(explain);
-      } finally {
-        signal.removeEventListener("abort", abort);
-      }
+      // `Upload` can be aborted, but lets the parts under way go on, and Ctrl-C would wait for them.
+      const send = (command: Parameters<S3Client["send"]>[0]) => {
+        const isCleanUp = command instanceof AbortMultipartUploadCommand;
+        return client.send(command, { abortSignal: isCleanUp ? AbortSignal.timeout(CLEAN_UP_MILLISECONDS) : signal });
+      };
+      const abortable = { config: client.config, send } as S3Client;
+      await new Upload({ client: abortable, params, partSize, queueSize: PARTS_AT_ONCE }).done().catch(explain);
     },
   };
 }

@@ -25,7 +25,9 @@ const VISIBILITY_MILLISECONDS = 60_000;
 /** For a task on a lost node to notice that its order is gone, and be killed. */
 const LOST_NODE_MILLISECONDS = 5000;
 /** Slurm would keep these jobs pending for ever. */
-const HOPELESS_REASONS = /^(Partition(Config|TimeLimit|NodeLimit)|BadConstraints|Invalid(Account|QOS))$|PerJob/;
+const HOPELESS_REASONS = /^(Partition(TimeLimit|NodeLimit)|BadConstraints|Invalid(Account|QOS))$|PerJob/;
+/** Slurm gives the reason PartitionConfig to passing troubles too, until its scheduler has looked at the job. */
+const SCHEDULING_MILLISECONDS = 120_000;
 const ORDINARY_REASONS = /^(None|Priority|Resources)$/;
 
 const ENDINGS: Record<string, string> = {
@@ -179,7 +181,8 @@ export class SlurmExecutor implements Executor {
       if (!followed.queued || hasEnded(followed.queued)) return followed;
       const { state, reason } = followed.queued;
       if (state !== "PENDING" || ORDINARY_REASONS.test(reason)) continue;
-      if (HOPELESS_REASONS.test(reason)) followed.hopeless = reason;
+      const neverFits = reason === "PartitionConfig" && now - submitted > SCHEDULING_MILLISECONDS;
+      if (neverFits || HOPELESS_REASONS.test(reason)) followed.hopeless = reason;
       else this.#sayOnce(`Jobs are waiting in Slurm's queue, for this reason: ${reason}`);
     }
     this.#sayOnce(`Slurm has not confirmed the end of job ${id}; check it with squeue.`);

@@ -23,7 +23,9 @@ for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => s
 // A node that Slurm has lost may still be working, and must not write over the next attempt.
 setInterval(() => statsOf(orderFile) || stopper.abort(), ORDER_CHECK_MILLISECONDS).unref();
 
-const end = await localExecutor.run({ ...order, env: process.env, signal: stopper.signal, track() {} });
+const end = await localExecutor
+  .run({ ...order, env: process.env, signal: stopper.signal, track() {} })
+  .catch((error): JobEnd => ({ failure: error.message }));
 const report: Report = {
   peakMemory: end.peakMemory,
   // A task that handles the signal may exit with status 0 and still be unfinished.
