@@ -39,9 +39,23 @@ export function sentenceLikeMatrix(rows: number, width: number): DenseMatrix {
 }
 
 /** A row for each document, with the count of each token. */
-export const tokenCounts = ({ offsets, tokens }: Documents): SparseMatrix => ({
-  width: tokens.reduce((width, token) => Math.max(width, token + 1), 0),
-  offsets,
-  columns: tokens,
-  values: new Float32Array(tokens.length).fill(1),
-});
+export function tokenCounts({ offsets, tokens }: Documents): SparseMatrix {
+  const starts = [0];
+  const columns: number[] = [];
+  const values: number[] = [];
+  for (let row = 1; row < offsets.length; row++) {
+    const sorted = tokens.slice(offsets[row - 1], offsets[row]).sort();
+    for (const [at, token] of sorted.entries()) {
+      if (at > 0 && token === sorted[at - 1]) values[values.length - 1]++;
+      else values[columns.push(token) - 1] = 1;
+    }
+    starts.push(columns.length);
+  }
+  const width = tokens.reduce((widest, token) => Math.max(widest, token + 1), 0);
+  return {
+    width,
+    offsets: Int32Array.from(starts),
+    columns: Int32Array.from(columns),
+    values: Float32Array.from(values),
+  };
+}

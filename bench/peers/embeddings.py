@@ -113,9 +113,7 @@ def read_matrix():
     if not (folder / "offsets").exists():
         return values.reshape(-1, request.width)
     offsets = read("offsets")
-    matrix = csr_matrix((values, read("columns"), offsets), (len(offsets) - 1, request.width))
-    matrix.sum_duplicates()
-    return matrix
+    return csr_matrix((values, read("columns"), offsets), (len(offsets) - 1, request.width))
 
 
 def svd():

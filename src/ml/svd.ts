@@ -18,7 +18,7 @@ export type { DenseMatrix, SparseMatrix };
 export interface SvdOptions {
   size: number;
   seed?: number;
-  /** Power iterations. */
+  /** The most power iterations; they stop earlier once the singular values have settled. */
   iterations?: number;
   /** Used for dense matrices. The result does not depend on it. */
   threads?: number;
@@ -39,6 +39,13 @@ export interface Svd {
 const OVERSAMPLING = 10;
 /** A direction this much shorter than the longest is rounding error. */
 const NEGLIGIBLE = 1e-12;
+/** The relative growth of a squared singular value in one iteration, under which it has settled. */
+const SETTLED = 0.002;
+
+interface Eigenpair {
+  value: number;
+  weights: number[];
+}
 
 /** Vectors of one length in a kernel's memory. */
 class Space {
@@ -66,28 +73,32 @@ class Space {
   orthonormalise(vectors: Float64Array[], basis: Float64Array[]): void {
     vectors.forEach((vector, index) => {
       const before = Math.sqrt(this.dot(vector, vector));
-      if (!Number.isFinite(before)) throw new RangeError("the matrix holds a value that is not a finite number");
       for (const earlier of basis.slice(0, index)) this.add(vector, earlier, -this.dot(vector, earlier));
       const after = Math.sqrt(this.dot(vector, vector));
       this.add(basis[index].fill(0), vector, after > before * NEGLIGIBLE ? 1 / after : 0);
     });
   }
 
-  /** With leftᵀ·right = W Λ Wᵀ, returns each λ and its column of right·W·Λ^(-1/2), largest first. */
-  whiten(left: Float64Array[], right: Float64Array[]): { value: number; vector: Float64Array }[] {
+  /** Of the symmetric leftᵀ·right, largest first and without the negligible ones. */
+  eigenpairs(left: Float64Array[], right: Float64Array[]): Eigenpair[] {
     if (left.length === 0) return [];
-    const products = left.map((row) => right.map((column) => this.dot(row, column)));
+    const lower = left.map((row, index) => right.slice(0, index + 1).map((column) => this.dot(row, column)));
+    if (!lower.flat().every(Number.isFinite))
+      throw new RangeError("the matrix holds a value that is not a finite number");
+    const products = lower.map((row, index) => lower.map((other, column) => row[column] ?? other[index]));
     const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(products, { assumeSymmetric: true });
     const floor = Math.max(...realEigenvalues) * NEGLIGIBLE;
     return realEigenvalues
-      .flatMap((value, index) => {
-        if (value <= floor) return [];
-        const [vector] = this.zeros(1);
-        for (const [row, part] of right.entries())
-          this.add(vector, part, eigenvectorMatrix.get(row, index) / Math.sqrt(value));
-        return [{ value, vector }];
-      })
+      .map((value, index) => ({ value, weights: eigenvectorMatrix.getColumn(index) }))
+      .filter(({ value }) => value > floor)
       .sort((a, b) => b.value - a.value);
+  }
+
+  /** The weighted sum of `vectors`, divided by the root of the eigenvalue. */
+  combine(vectors: Float64Array[], { value, weights }: Eigenpair): Float64Array {
+    const [sum] = this.zeros(1);
+    for (const [index, vector] of vectors.entries()) this.add(sum, vector, weights[index] / Math.sqrt(value));
+    return sum;
   }
 }
 
@@ -95,6 +106,7 @@ class Space {
 export function fitSvd(matrix: SparseMatrix | DenseMatrix, options: SvdOptions): Svd {
   const { size, seed = 0, iterations = 5, threads = 1, maxRows = Number.POSITIVE_INFINITY } = options;
   if (!Number.isInteger(size) || size < 1) throw new RangeError(`size must be a whole number from 1, not ${size}`);
+  if (!(iterations >= 1)) throw new RangeError(`iterations must be at least 1, not ${iterations}`);
   const { width } = matrix;
   const kernel = newProducts();
   const multiply = "offsets" in matrix ? sparseGram(kernel, matrix) : denseGram(kernel, matrix, threads, maxRows);
@@ -103,18 +115,24 @@ export function fitSvd(matrix: SparseMatrix | DenseMatrix, options: SvdOptions):
   const images = space.zeros(basis.length);
 
   const random = new Random(seed);
-  for (const image of images) for (let column = 0; column < width; column++) image[column] = random.uniform() - 0.5;
-  for (let iteration = 0; iteration <= iterations; iteration++) {
+  for (const vector of basis) for (let column = 0; column < width; column++) vector[column] = random.uniform() - 0.5;
+  multiply(basis, images);
+  let estimates: Eigenpair[] = [];
+  for (let iteration = 0; iteration < iterations; iteration++) {
     space.orthonormalise(images, basis);
     multiply(basis, images);
+    const earlier = estimates;
+    estimates = space.eigenpairs(basis, images);
+    if (estimates.slice(0, size).every(({ value }, index) => value < (1 + SETTLED) * earlier[index]?.value)) break;
   }
 
   // XᵀX is close to F·Fᵀ for this narrow F (Nyström's approximation), whose own SVD is cheap.
-  const factor = space.whiten(basis, images).map(({ vector }) => vector);
+  const factor = estimates.map((pair) => space.combine(images, pair));
   const svd = { size, width, singularValues: new Float64Array(size), components: new Float32Array(size * width) };
-  for (const [index, { value, vector }] of space.whiten(factor, factor).slice(0, size).entries()) {
+  for (const [index, pair] of space.eigenpairs(factor, factor).slice(0, size).entries()) {
+    const vector = space.combine(factor, pair);
     const largest = vector.reduce((best, entry) => (Math.abs(entry) > Math.abs(best) ? entry : best));
-    svd.singularValues[index] = Math.sqrt(value);
+    svd.singularValues[index] = Math.sqrt(pair.value);
     svd.components.set(
       vector.map((entry) => entry * Math.sign(largest)),
       index * width,

@@ -42,7 +42,7 @@ describe.each([
   });
 
   test("agrees with the exact SVD when truncated", () => {
-    const rows = decaying(301, 45);
+    const rows = decaying(601, 45);
     const exact = new SingularValueDecomposition(rows);
     const svd = fitSvd(form(rows), { size: 9 });
     expect([...svd.singularValues]).toEqual(near(exact.diagonal.slice(0, 9)));

@@ -1,14 +1,22 @@
 // The matrix products of the truncated SVD. Lengths are rounded up to whole SIMD vectors, over zero padding.
 import { multiplyTile } from "../tile.lib.as";
 
+function addProduct(sum: v128, left: v128, right: v128): v128 {
+  return f64x2.add(sum, f64x2.mul(left, right));
+}
+
 export function dot(left: usize, right: usize, length: i32): f64 {
-  let even = f64x2.splat(0);
-  let odd = even;
-  for (let at: usize = 0; at < <usize>length * 8; at += 32) {
-    even = f64x2.add(even, f64x2.mul(v128.load(left + at), v128.load(right + at)));
-    odd = f64x2.add(odd, f64x2.mul(v128.load(left + at, 16), v128.load(right + at, 16)));
+  let a = f64x2.splat(0);
+  let b = a;
+  let c = a;
+  let d = a;
+  for (const end = left + 8 * length; left < end; left += 64, right += 64) {
+    a = addProduct(a, v128.load(left), v128.load(right));
+    b = addProduct(b, v128.load(left, 16), v128.load(right, 16));
+    c = addProduct(c, v128.load(left, 32), v128.load(right, 32));
+    d = addProduct(d, v128.load(left, 48), v128.load(right, 48));
   }
-  const sum = f64x2.add(even, odd);
+  const sum = f64x2.add(f64x2.add(a, b), f64x2.add(c, d));
   return f64x2.extract_lane(sum, 0) + f64x2.extract_lane(sum, 1);
 }
 
@@ -18,7 +26,10 @@ function add64(to: usize, values: v128): void {
 
 export function addScaled(to: usize, from: usize, scale: f64, length: i32): void {
   const factor = f64x2.splat(scale);
-  for (let at: usize = 0; at < <usize>length * 8; at += 16) add64(to + at, f64x2.mul(factor, v128.load(from + at)));
+  for (const end = to + 8 * length; to < end; to += 32, from += 32) {
+    add64(to, f64x2.mul(factor, v128.load(from)));
+    add64(to + 16, f64x2.mul(factor, v128.load(from, 16)));
+  }
 }
 
 /**
@@ -44,10 +55,10 @@ export function sparseProduct(
     for (let at = start; at < end; at += 4) {
       const value = f64x2.splat(<f64>load<f32>(values + at));
       const line = panel + load<usize>(columns + at) * 64;
-      a = f64x2.add(a, f64x2.mul(value, v128.load(line)));
-      b = f64x2.add(b, f64x2.mul(value, v128.load(line, 16)));
-      c = f64x2.add(c, f64x2.mul(value, v128.load(line, 32)));
-      d = f64x2.add(d, f64x2.mul(value, v128.load(line, 48)));
+      a = addProduct(a, value, v128.load(line));
+      b = addProduct(b, value, v128.load(line, 16));
+      c = addProduct(c, value, v128.load(line, 32));
+      d = addProduct(d, value, v128.load(line, 48));
     }
     if (twice) {
       for (let at = start; at < end; at += 4) {
@@ -67,11 +78,22 @@ export function sparseProduct(
   }
 }
 
-/** Adds the f32 block[rows × stride]'s Gram matrix to gram f64[stride × stride], on and above the diagonal. */
+/** Copies block f32[rows × stride] to strips f32[stride / 8 × rows × 8], which a tile can read in sequence. */
+export function cutStrips(block: usize, rows: i32, stride: i32, strips: usize): void {
+  for (let column = 0; column < stride; column += 8) {
+    for (let row = 0; row < rows; row++, strips += 32) {
+      const from = block + 4 * (row * stride + column);
+      v128.store(strips, v128.load(from));
+      v128.store(strips, v128.load(from, 16), 16);
+    }
+  }
+}
+
+/** Adds the Gram matrix of a block's strips to gram f64[stride × stride], on and above the diagonal. */
 export function addGram(
   thread: i32,
   threads: i32,
-  block: usize,
+  strips: usize,
   rows: i32,
   stride: i32,
   gram: usize,
@@ -80,7 +102,8 @@ export function addGram(
   const tile = tiles + thread * 128;
   for (let column = 8 * thread; column < stride; column += 8 * threads) {
     for (let row = 0; row < column + 8; row += 4) {
-      multiplyTile(block + 4 * row, 4, 4 * stride, block + 4 * column, 4 * stride, rows, tile, 32);
+      const left = strips + 4 * ((row & ~7) * rows + (row & 4));
+      inline.always(multiplyTile(left, 4, 32, strips + 4 * column * rows, 32, rows, tile, 32));
       for (let pair = 0; pair < 16; pair++) {
         const to = gram + 8 * ((row + (pair >> 2)) * stride + column + 2 * (pair & 3));
         add64(to, f64x2.promote_low_f32x4(v128.load64_zero(tile + 8 * pair)));

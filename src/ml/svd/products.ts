@@ -17,7 +17,10 @@ export interface DenseMatrix {
 }
 
 export type Products = Kernel<
-  Record<"dot" | "addScaled" | "sparseProduct" | "addGram" | "denseProduct", (...args: number[]) => number>
+  Record<
+    "dot" | "addScaled" | "sparseProduct" | "cutStrips" | "addGram" | "denseProduct",
+    (...args: number[]) => number
+  >
 >;
 
 /** Writes XᵀX times each vector to its image. Both lists live in the kernel's memory. */
@@ -26,7 +29,7 @@ export type GramProduct = (vectors: Float64Array[], images: Float64Array[]) => v
 /** Sparse products take this many vectors at once: one cache line per column of X. */
 export const PANEL = 8;
 const SPARSE_BLOCK_ROWS = 65536;
-const DENSE_BLOCK_ROWS = 256;
+const DENSE_BLOCK_ROWS = 512;
 const MAX_DENSE_WIDTH = 8192;
 
 export const newProducts = (): Products => new Kernel(new URL("./products.as.ts", import.meta.url));
@@ -43,9 +46,9 @@ function loadSparse(kernel: Products, { width, offsets, columns, values }: Spars
   const panel = kernel.allocate(Float64Array, width * PANEL);
   return {
     fillPanel(vectors: ArrayLike<number>[]) {
-      vectors.forEach((vector, lane) => {
-        for (let column = 0; column < width; column++) panel[column * PANEL + lane] = vector[column];
-      });
+      for (let column = 0; column < width; column++) {
+        for (let lane = 0; lane < vectors.length; lane++) panel[column * PANEL + lane] = vectors[lane][column];
+      }
     },
     multiply(firstRow: number, rows: number, result: Float64Array, twice: boolean) {
       kernel.exports.sparseProduct(
@@ -68,9 +71,10 @@ export function sparseGram(kernel: Products, matrix: SparseMatrix): GramProduct 
     for (let first = 0; first < vectors.length; first += PANEL) {
       fillPanel(vectors.slice(first, first + PANEL));
       multiply(0, matrix.offsets.length - 1, result.fill(0), true);
-      images.slice(first, first + PANEL).forEach((image, lane) => {
-        for (let column = 0; column < image.length; column++) image[column] = result[column * PANEL + lane];
-      });
+      const lanes = images.slice(first, first + PANEL);
+      for (let column = 0; column < matrix.width; column++) {
+        for (let lane = 0; lane < lanes.length; lane++) lanes[lane][column] = result[column * PANEL + lane];
+      }
     }
   };
 }
@@ -128,10 +132,12 @@ export function denseGram(kernel: Products, matrix: DenseMatrix, threads: number
   const { width } = matrix;
   const stride = strideOf(width);
   const gram = kernel.allocate(Float64Array, stride * stride);
+  const strips = kernel.allocate(Float32Array, DENSE_BLOCK_ROWS * stride);
   const tiles = kernel.allocate(Float32Array, threads * 32);
   const team = new Team(threads);
   for (const { address, count } of denseBlocks(kernel, matrix, rows)) {
-    team.run(kernel, "addGram", address, count, stride, gram.byteOffset, tiles.byteOffset);
+    kernel.exports.cutStrips(address, count, stride, strips.byteOffset);
+    team.run(kernel, "addGram", strips.byteOffset, count, stride, gram.byteOffset, tiles.byteOffset);
   }
   team.close();
   for (let row = 0; row < width; row++) {
