@@ -7,6 +7,8 @@ import { Project } from "../posts/project.ts";
 import { python } from "../python.ts";
 
 function besideGridSearch(grid: typeof GRID): Comparison {
+  // The peer's worker processes would warn at every fit that SAMME.R is deprecated.
+  process.env.PYTHONWARNINGS = "ignore::FutureWarning";
   const table = tablePath("facebook-comments");
   const { params } = TABLES["facebook-comments"];
   const gridParams = Object.fromEntries(Object.entries(grid).map(([key, values]) => [`grid.${key}`, values]));
