@@ -1,11 +1,11 @@
 // Node vectors as in PyTorch-BigGraph (Lerer et al., 2019): dot product, batch negatives, ranking loss, Adagrad.
 import * as v from "valibot";
-import { between, checkSettings, commonSettings, type Progress, whole } from "./embedding/settings.ts";
 import { checkFits, type Embedding, type Randomise, randomise, strideOf, unpad } from "./embedding/table.ts";
 import { type Graph, withoutIsolated } from "./graph.ts";
 import { Random } from "./random.ts";
 import { Kernel } from "./runtime/kernel.ts";
 import { Team } from "./runtime/team.ts";
+import { between, checkSettings, commonSettings, type Progress, whole } from "./settings.ts";
 
 const schema = {
   ...commonSettings,

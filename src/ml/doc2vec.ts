@@ -1,8 +1,8 @@
 // Document vectors (Le and Mikolov, 2014): distributed memory, or distributed bag of words.
 import * as v from "valibot";
 import { type Documents, keepFrequent } from "./documents.ts";
-import { checkSettings, oneOf, type Progress } from "./embedding/settings.ts";
 import { type Embedding, strideOf, unpad } from "./embedding/table.ts";
+import { checkSettings, oneOf, type Progress } from "./settings.ts";
 import { checkFinite, corpusSettings, readRepeatedly, trainVectors } from "./word2vec/core.ts";
 
 const schema = { ...corpusSettings, architecture: v.optional(oneOf("dm", "dbow"), "dm") };

@@ -1,6 +1,6 @@
 // Gradient boosting with leaf-wise trees, as in LightGBM.
 import type * as v from "valibot";
-import { checkSettings } from "./embedding/settings.ts";
+import { checkSettings } from "./settings.ts";
 import { boost, type RunOptions } from "./trees/boost.ts";
 import { growLeafwise } from "./trees/grow-leafwise.ts";
 import { binMatrices, type MatrixData } from "./trees/matrix.ts";

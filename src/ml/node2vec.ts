@@ -1,10 +1,10 @@
 // Node vectors (Grover and Leskovec, 2016): skip-gram over biased random walks, which are never all in memory.
 import * as v from "valibot";
-import { between, checkSettings, type Progress, whole } from "./embedding/settings.ts";
 import type { Embedding } from "./embedding/table.ts";
 import { degrees, type Graph, withoutIsolated } from "./graph.ts";
 import { Walker } from "./node2vec/walks.ts";
 import { Random } from "./random.ts";
+import { between, checkSettings, type Progress, whole } from "./settings.ts";
 import { CHUNK_TOKENS, coreSettings, trainVectors } from "./word2vec/core.ts";
 
 const schema = {

@@ -1,7 +1,7 @@
 // Gradient boosting with symmetric trees and ordered target statistics, as in CatBoost.
 import * as v from "valibot";
-import { checkSettings, oneOf } from "./embedding/settings.ts";
 import { Random } from "./random.ts";
+import { checkSettings, oneOf } from "./settings.ts";
 import { boost, type RunOptions } from "./trees/boost.ts";
 import { growSymmetric } from "./trees/grow-symmetric.ts";
 import { binMatrices, type MatrixData } from "./trees/matrix.ts";

@@ -1,8 +1,8 @@
 // Word vectors by skip-gram or CBOW with negative sampling, and the mean vector of a document.
 import * as v from "valibot";
 import { type Documents, keepFrequent } from "./documents.ts";
-import { checkSettings, oneOf, type Progress } from "./embedding/settings.ts";
 import type { Embedding } from "./embedding/table.ts";
+import { checkSettings, oneOf, type Progress } from "./settings.ts";
 import { corpusSettings, readRepeatedly, trainVectors } from "./word2vec/core.ts";
 
 const schema = { ...corpusSettings, architecture: v.optional(oneOf("skip-gram", "cbow"), "skip-gram") };

@@ -1,7 +1,7 @@
 // Learned vectors, and the padded tables that hold them in a kernel's memory.
 import type { Random } from "../random.ts";
 import type { Kernel } from "../runtime/kernel.ts";
-import { SettingError } from "./settings.ts";
+import { SettingError } from "../settings.ts";
 
 /** Row r of `values` is the vector of `ids[r]`. Whatever had nothing to learn from is left out. */
 export interface Embedding {

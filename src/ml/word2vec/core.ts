@@ -1,11 +1,11 @@
 // The negative-sampling trainer (Mikolov et al., 2013) under word2vec, doc2vec and node2vec.
 import * as v from "valibot";
 import type { Documents } from "../documents.ts";
-import { between, commonSettings, type Progress, SettingError, whole } from "../embedding/settings.ts";
 import { checkFits, type Randomise, randomise, strideOf, unpad } from "../embedding/table.ts";
 import { Random } from "../random.ts";
 import { Kernel } from "../runtime/kernel.ts";
 import { Team } from "../runtime/team.ts";
+import { between, commonSettings, type Progress, SettingError, whole } from "../settings.ts";
 import { keepChances, noiseAliases } from "./sampling.ts";
 
 const ARCHITECTURES = ["skip-gram", "cbow", "dm", "dbow"] as const;

@@ -1,4 +1,4 @@
-// The settings that embeddings have in common, and how a learner checks its own.
+// How a learner checks its settings, and those that the embeddings have in common.
 import * as v from "valibot";
 
 export const between = (least: number, most: number) => {
