@@ -4,6 +4,7 @@ import { type Comparison, type Measurement, type Suite, timed } from "../measure
 import { GRID } from "../posts/grid.ts";
 import { TABLES, tablePath } from "../posts/peer.ts";
 import { Project } from "../posts/project.ts";
+import { peakMemory } from "../project.ts";
 import { python } from "../python.ts";
 
 function besideGridSearch(grid: typeof GRID): Comparison {
@@ -40,9 +41,9 @@ export default {
       async ours() {
         const project = new Project("published");
         const { seconds, result } = await timed(() =>
-          project.peakMemory("model", { data: join(source.folder, "out/sample") }),
+          peakMemory(project.run("model", { data: join(source.folder, "out/sample") })),
         );
-        return { seconds, quality: result / 1e9 };
+        return { seconds, quality: result };
       },
       quality: "peak GB",
       repeats: 1,

@@ -1,16 +1,13 @@
 // The matrices that the tree benchmarks train on.
-import { execFileSync } from "node:child_process";
-import { cpSync, readdirSync, rmSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Random } from "retweet-dag/ml/random";
 import { withDatabase } from "retweet-dag/table/database";
 import { identifier, joinSql, parquet, sql } from "retweet-dag/table/sql";
 import { readArrays, readMatrix } from "retweet-dag/table/to-arrays";
 import { realData, workFolder } from "../measure.ts";
+import { dag, freshProject } from "../project.ts";
 import type { Parts } from "./peer.ts";
-
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** The last fifth of the rows is held out. */
 function holdOut(values: Float32Array, labels: Float32Array, names: string[], categorical: string[] = []): Parts {
@@ -23,17 +20,15 @@ function holdOut(values: Float32Array, labels: Float32Array, names: string[], ca
 }
 
 /** Builds the quick profile's features in a copy of the pipeline, and returns its `out` folder. */
-function buildLondonFeatures(): string {
-  const project = join(ROOT, "out", "bench-london");
-  for (const old of ["tasks", "out"]) rmSync(join(project, old), { recursive: true, force: true });
-  for (const part of ["pipeline.yaml", "tasks"]) cpSync(join(ROOT, part), join(project, part), { recursive: true });
-  const settings = ["--profile", "quick", "--set", `data=${realData("london/public_dat")}`];
-  execFileSync(process.execPath, [join(ROOT, "bin", "dag.js"), "run", "features", ...settings], { cwd: project });
+async function buildLondonFeatures(): Promise<string> {
+  const project = freshProject("trees-london");
+  await dag(project, "run", "features", "--profile", "quick", "--set", `data=${realData("london/public_dat")}`);
   return join(project, "out");
 }
 
 /** The training tweets in time order, with their authors' features on every row, and log retweets as the label. */
-export function london(out = process.env.DAG_BENCH_FEATURES ?? buildLondonFeatures()): Promise<Parts> {
+export async function london(): Promise<Parts> {
+  const out = await buildLondonFeatures();
   return withDatabase({ cpus: 2, scratch: workFolder("trees") }, async (database) => {
     const names: string[] = [];
     const joins = [];
