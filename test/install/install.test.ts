@@ -1,18 +1,9 @@
 // Installs the package into empty folders, as a new user would. Needs npm's registry, git, python3 and micromamba.
-import { spawnSync } from "node:child_process";
-import {
-  appendFileSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { copyWorkingTree, run } from "./shell.ts";
 
 const checkout = process.cwd();
 const scratch = mkdtempSync(join(tmpdir(), "dag install-"));
@@ -29,19 +20,6 @@ const LIBRARY_USE = `
   console.log(\`\${Math.round(scores[0])} \${Math.round(scores[99])}\`);`;
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
-
-function run(cwd, command, path = process.env.PATH) {
-  // A user's shell has neither the checkout's tools nor the variables that npm sets for its scripts.
-  const inherited = Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local)/.test(name));
-  const PATH = path
-    .split(":")
-    .filter((folder) => !folder.includes("node_modules"))
-    .join(":");
-  const env = { ...Object.fromEntries(inherited), NODE_ENV: undefined, PATH };
-  const { status, stdout, stderr, error } = spawnSync(command[0], command.slice(1), { cwd, env, encoding: "utf8" });
-  if (status !== 0) throw new Error(`${command.join(" ")} failed\n${error ?? stdout + stderr}`);
-  return stdout;
-}
 
 /** The folder of that Node's programs, from conda-forge. */
 function nodePrograms(version) {
@@ -61,8 +39,7 @@ function tarball() {
 /** A repository of the working tree, so that uncommitted changes are tested too. */
 function gitUrl() {
   const repository = join(scratch, "repository");
-  const files = run(checkout, ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]).split("\0");
-  for (const file of files.filter(existsSync)) cpSync(file, join(repository, file));
+  copyWorkingTree(repository);
   run(repository, ["git", "init", "-q"]);
   run(repository, ["git", "add", "."]);
   run(repository, ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "Test"]);
