@@ -17,7 +17,7 @@ async function startProxy(isHeld = () => false) {
   const seen = [];
   const server = createServer((incoming, outgoing) => {
     const { method, url, headers } = incoming;
-    seen.push(`${method} ${url} ${headers.range ?? ""}`);
+    seen.push(`${method} ${url}`);
     if (isHeld(incoming)) return;
     const onward = request(s3.env.AWS_ENDPOINT_URL + url, { method, headers }, (answer) => {
       answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
@@ -36,13 +36,12 @@ const LARGE = { tasks: { large: { outputs: "out/large", run: "seq 3000000 > out/
 test("a second checkout runs nothing, and a damaged object is refused and then replaced", () =>
   expectSharingAndHealing("s3://bucket/team/a/", join(s3.bucket, "team/a"), s3.env));
 
-test("a large output goes up and comes down in parts, and a shortened one is refused", async () => {
+test("a large output goes up in parts and comes back whole, and a shortened one is refused", async () => {
   const { env, count } = await startProxy();
   const [first, second, third] = [1, 2, 3].map(() => checkout({ ...LARGE, remote: "s3://bucket" }, env));
   await first.run();
   expect(count(/^PUT .*partNumber/)).toBe(3);
   expect(await second.run()).toEqual({ large: "restored" });
-  expect(count(/^GET .* bytes=/)).toBe(3);
   expect(sha256(second.read("out/large"))).toBe(sha256(first.read("out/large")));
 
   fs.truncateSync(objectPath(s3.bucket, first.read("out/large")), 1000);

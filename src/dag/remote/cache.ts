@@ -1,7 +1,7 @@
 // The shared cache: fetches results that the store lacks, and sends those that the remote lacks.
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { createReadStream, createWriteStream, mkdirSync, statSync } from "node:fs";
+import { createReadStream, createWriteStream, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import pLimit from "p-limit";
@@ -9,10 +9,18 @@ import type { PlannedTask } from "../plan/plan.ts";
 import type { Listener } from "../run/events.ts";
 import type { Facts } from "../run/results.ts";
 import type { SharedCache } from "../run/work.ts";
-import { remove } from "../store/files.ts";
+import { remove, statsOf } from "../store/files.ts";
 import { type Hash, SMALL_FILE } from "../store/hash.ts";
 import { FORMAT, type Store } from "../store/store.ts";
-import { decodeRecord, encodeRecord, findStrayLink, LARGEST_RECORD, Refusal, sizesOf } from "./record.ts";
+import {
+  decodeRecord,
+  encodeRecord,
+  findStrayLink,
+  LARGEST_RECORD,
+  Refusal,
+  type SharedRecord,
+  sizesOf,
+} from "./record.ts";
 import { type Chunks, openRemote, type Remote } from "./remote.ts";
 
 const DOWNLOADS_AT_ONCE = 8;
@@ -21,6 +29,8 @@ const UPLOADS_AT_ONCE = 4;
 const REST_MILLISECONDS = 5 * 60_000;
 /** A transfer of this size is announced, so that the run does not seem to hang. */
 const NOTABLE_BYTES = 64 << 20;
+const LARGEST_LOG = 256 << 20;
+const KEY_VARIABLES = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
 const recordName = (key: Hash) => `v${FORMAT}/results/${key.slice(0, 2)}/${key.slice(2)}`;
 const objectName = (hash: Hash) => `v${FORMAT}/objects/${hash.slice(0, 2)}/${hash.slice(2)}`;
@@ -36,6 +46,14 @@ async function* verified(chunks: Chunks, hash: Hash, size: number) {
     yield chunk;
   }
   if (length !== size || sha.digest("hex") !== hash) throw new Refusal(`the object ${hash} is damaged`);
+}
+
+/** A result goes without its log if that is lost or huge, or if the task printed an AWS key. */
+function shareableLog(hash: Hash, store: Store): SharedRecord["log"] {
+  if ((statsOf(store.pathOf(hash))?.size ?? 0) > LARGEST_LOG) return undefined;
+  const log = store.read(hash);
+  const keys = KEY_VARIABLES.flatMap((name) => process.env[name] || []);
+  return log && !keys.some((key) => log.includes(key)) ? { hash, size: log.length } : undefined;
 }
 
 /** Like `Promise.all`, but nothing is still under way when it fails. */
@@ -66,7 +84,7 @@ export class RemoteCache implements SharedCache {
 
   constructor(options: RemoteOptions) {
     this.#options = options;
-    this.#remote = openRemote(options.location);
+    this.#remote = openRemote(options.location, options.readonly);
     setMaxListeners(0, options.signal);
   }
 
@@ -152,7 +170,7 @@ export class RemoteCache implements SharedCache {
   async #send(key: Hash, recordHash: Hash, store: Store, isNew: boolean): Promise<void> {
     const { signal } = this.#options;
     const upload = <Done>(transfer: () => Promise<Done>) => this.#attempt("sending", signal, transfer);
-    if (!isNew && (await upload(() => this.#remote.has(recordName(key), signal)))) return;
+    if (!isNew && (await upload(() => this.#remote.has(recordName(key), 0, signal)))) return;
     const result = store.readResult(recordHash);
     if (!result || result.accepted) return;
     const { task, outputs, seconds, peakMemory } = result;
@@ -161,9 +179,7 @@ export class RemoteCache implements SharedCache {
       if (isNew) this.#say(`The result of "${task}" is not shared: ${link} is a link out of its outputs.`);
       return;
     }
-    const log = result.log && store.touch(result.log) ? result.log : undefined;
-    const sizedLog = log && { hash: log, size: statSync(store.pathOf(log)).size };
-    const record = { key, outputs, log: sizedLog, seconds, peakMemory };
+    const record = { key, outputs, log: result.log && shareableLog(result.log, store), seconds, peakMemory };
     const objects = [...sizesOf(record)];
     this.#announce(`Sending the result of "${task}"`, objects);
     try {
@@ -180,7 +196,7 @@ export class RemoteCache implements SharedCache {
 
   async #writeObject(hash: Hash, size: number, store: Store): Promise<void> {
     const { signal } = this.#options;
-    if (!this.#damaged.has(hash) && (await this.#remote.has(objectName(hash), signal))) return;
+    if (!this.#damaged.has(hash) && (await this.#remote.has(objectName(hash), size, signal))) return;
     // The remote would pass a failure to read off as its own.
     let refusal: Refusal | undefined;
     async function* contents() {

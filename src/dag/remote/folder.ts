@@ -6,12 +6,12 @@ import { errorCode, randomName } from "../store/files.ts";
 import { SMALL_FILE } from "../store/hash.ts";
 import type { Remote } from "./remote.ts";
 
-export function folderRemote(folder: string): Remote {
-  /** The folder itself is made on demand, but not its parent: that may be a drive that is not mounted. */
-  const requireParent = () => files.access(dirname(folder));
+export function folderRemote(folder: string, readonly: boolean): Remote {
+  /** A writer makes the folder on demand, but not its parent: that may be a drive that is not mounted. */
+  const checkPresence = () => files.access(readonly ? folder : dirname(folder));
   const asAbsent = async (error: unknown) => {
     if (errorCode(error) !== "ENOENT") throw error;
-    await requireParent();
+    await checkPresence();
     return undefined;
   };
   return {
@@ -25,7 +25,7 @@ export function folderRemote(folder: string): Remote {
     async write(name, chunks, _size, signal) {
       const path = `${folder}/${name}`;
       const partial = `${path}.${randomName()}.partial`;
-      await requireParent();
+      await checkPresence();
       await files.mkdir(dirname(path), { recursive: true });
       try {
         await pipeline(chunks, createWriteStream(partial), { signal });

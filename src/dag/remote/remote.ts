@@ -7,10 +7,10 @@ import { folderRemote } from "./folder.ts";
 
 export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
 
-/** Files by name. Any method may throw, with a message that is fit to show. */
+/** Files by name, with the size that is expected of each, or 0. Any method may throw, with a message that is fit to show. */
 export interface Remote {
-  has(name: string, signal: AbortSignal): Promise<boolean>;
-  /** Undefined if there is no such file. `size` is what the caller expects, or 0 if it cannot tell. */
+  has(name: string, size: number, signal: AbortSignal): Promise<boolean>;
+  /** Undefined if there is no such file. */
   read(name: string, size: number, signal: AbortSignal): Promise<Chunks | undefined>;
   /** The file appears whole, or not at all if `chunks` throws. */
   write(name: string, chunks: Chunks, size: number, signal: AbortSignal): Promise<void>;
@@ -28,9 +28,9 @@ export function locateRemote(address: string, base: string): string {
   );
 }
 
-export function openRemote(location: string): Remote {
+export function openRemote(location: string, readonly: boolean): Remote {
   const [, bucket, prefix = ""] = S3_ADDRESS.exec(location) ?? [];
-  if (!bucket) return folderRemote(location);
+  if (!bucket) return folderRemote(location, readonly);
   const { s3Remote }: typeof import("./s3.ts") = createRequire(import.meta.url)("./s3.cjs");
   return s3Remote(bucket, prefix);
 }

@@ -1,7 +1,6 @@
 // A remote in an S3 bucket. The build bundles this file with the AWS SDK; see scripts/build-s3.ts.
 import type { IncomingMessage } from "node:http";
-import { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
+import { addAbortSignal, Readable } from "node:stream";
 import {
   AbortMultipartUploadCommand,
   GetObjectCommand,
@@ -33,11 +32,12 @@ function explain(error: NodeJS.ErrnoException): never {
   throw new Error(status ? `${error.name}, HTTP status ${status}` : (error.code ?? error.name));
 }
 
-async function promptly<Answer>(signal: AbortSignal, ask: (options: { abortSignal: AbortSignal }) => Promise<Answer>) {
+/** Some servers hash a whole file before they answer for it, so a large one has only the idle limit. */
+async function ask<Answer>(size: number, signal: AbortSignal, request: (abortSignal: AbortSignal) => Promise<Answer>) {
   const patience = new AbortController();
-  const timer = setTimeout(() => patience.abort(), ANSWER_MILLISECONDS);
+  const timer = size <= PART_BYTES ? setTimeout(() => patience.abort(), ANSWER_MILLISECONDS) : undefined;
   try {
-    return await ask({ abortSignal: AbortSignal.any([signal, patience.signal]) });
+    return await request(AbortSignal.any([signal, patience.signal]));
   } finally {
     clearTimeout(timer);
   }
@@ -56,41 +56,22 @@ export function s3Remote(Bucket: string, prefix: string): Remote {
   });
   const at = (name: string) => ({ Bucket, Key: prefix ? `${prefix}/${name}` : name });
 
-  async function get(name: string, signal: AbortSignal, Range?: string): Promise<IncomingMessage | undefined> {
-    try {
-      const { Body } = await promptly(signal, (options) => {
-        return client.send(new GetObjectCommand({ ...at(name), Range }), options);
-      });
-      const body = Body as IncomingMessage;
-      if (!body.complete) body.setTimeout(IDLE_MILLISECONDS, () => body.destroy(new Error("the download stalled")));
-      return body;
-    } catch (error) {
-      // 416: the file ends before the range begins.
-      return (error as Error).name === "NoSuchKey" || statusOf(error) === 416 ? undefined : explain(error as Error);
-    }
-  }
-
-  /** A missing part comes as no bytes, which the caller's hash then shows. */
-  async function* getParts(name: string, size: number, signal: AbortSignal) {
-    const coming: Promise<Buffer>[] = [];
-    for (let start = 0; start < size; start += PART_BYTES) {
-      const body = get(name, signal, `bytes=${start}-${start + PART_BYTES - 1}`);
-      const part = body.then((stream) => (stream ? buffer(stream) : Buffer.alloc(0)));
-      // Its failure is met when its turn comes.
-      part.catch(() => {});
-      if (coming.push(part) === PARTS_AT_ONCE) yield* coming.splice(0, 1);
-    }
-    yield* coming;
-  }
-
   return {
-    has: (name, signal) =>
-      promptly(signal, (options) => client.send(new HeadObjectCommand(at(name)), options)).then(
+    has: (name, size, signal) =>
+      ask(size, signal, (abortSignal) => client.send(new HeadObjectCommand(at(name)), { abortSignal })).then(
         () => true,
         (error) => (statusOf(error) === 404 ? false : explain(error)),
       ),
 
-    read: async (name, size, signal) => (size > PART_BYTES ? getParts(name, size, signal) : get(name, signal)),
+    read: (name, size, signal) =>
+      ask(size, signal, (abortSignal) => client.send(new GetObjectCommand(at(name)), { abortSignal })).then(
+        ({ Body }) => {
+          const body = addAbortSignal(signal, Body as IncomingMessage);
+          if (!body.complete) body.setTimeout(IDLE_MILLISECONDS, () => body.destroy(new Error("the download stalled")));
+          return body;
+        },
+        (error) => (error.name === "NoSuchKey" ? undefined : explain(error)),
+      ),
 
     async write(name, chunks, size, signal) {
       const params = { ...at(name), Body: Readable.from(chunks, { objectMode: false }) };
