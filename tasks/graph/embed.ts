@@ -1,9 +1,9 @@
 // 3.4: what the two embeddings of a graph of users and their tokens have in common.
 import type { Task } from "retweet-dag";
 import { keepFrequent } from "retweet-dag/ml/documents";
-import { checkSettings, type Progress, whole } from "retweet-dag/ml/embedding/settings";
 import type { Embedding } from "retweet-dag/ml/embedding/table";
 import { type Graph, graphOfDocuments } from "retweet-dag/ml/graph";
+import { checkSettings, type Progress, whole } from "retweet-dag/ml/settings";
 import type { DatabaseOptions } from "retweet-dag/table/database";
 import { readDocuments, writeUserVectors } from "../embeddings/documents.ts";
 
