@@ -15,7 +15,8 @@ export async function writeParquet(
   omit: readonly string[] = [],
 ): Promise<void> {
   const columns = omit.length > 0 ? sql`* EXCLUDE (${joinSql(omit.map(identifier))})` : sql`*`;
+  // Large dictionaries and Bloom filters cost a fifth of the time, and tasks read whole columns anyway.
   await database.run(sql`
     COPY (SELECT ${columns} FROM ${subquery(query)} ORDER BY ${joinSql(key.map(identifier))})
-    TO ${resolve(path)} (FORMAT parquet)`);
+    TO ${resolve(path)} (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1024, WRITE_BLOOM_FILTER false)`);
 }
