@@ -131,11 +131,12 @@ export function fitSvd(matrix: SparseMatrix | DenseMatrix, options: SvdOptions):
   const svd = { size, width, singularValues: new Float64Array(size), components: new Float32Array(size * width) };
   for (const [index, pair] of space.eigenpairs(factor, factor).slice(0, size).entries()) {
     const vector = space.combine(factor, pair);
-    let largest = 0;
-    for (let at = 0; at < width; at++) if (Math.abs(vector[at]) > Math.abs(largest)) largest = vector[at];
-    if (largest < 0) space.add(vector, vector, -2);
+    const largest = vector.reduce((best, entry) => (Math.abs(entry) > Math.abs(best) ? entry : best));
     svd.singularValues[index] = Math.sqrt(pair.value);
-    svd.components.set(vector, index * width);
+    svd.components.set(
+      vector.map((entry) => entry * Math.sign(largest)),
+      index * width,
+    );
   }
   return svd;
 }

@@ -28,24 +28,12 @@ export type GramProduct = (vectors: Float64Array[], images: Float64Array[]) => v
 
 /** Sparse products take this many vectors at once: one cache line per column of X. */
 export const PANEL = 8;
-const CACHED_COLUMNS = 256;
 const SPARSE_BLOCK_ROWS = 65536;
 const DENSE_BLOCK_ROWS = 512;
 const MAX_DENSE_WIDTH = 8192;
 
 export const newProducts = (): Products => new Kernel(new URL("./products.as.ts", import.meta.url));
 export const wholePanels = (count: number) => Math.ceil(count / PANEL) * PANEL;
-
-/** Visits a panel's vectors in stretches, each short enough for its part of the panel to stay in the cache. */
-function byLanes<Vector>(
-  width: number,
-  vectors: Vector[],
-  visit: (vector: Vector, lane: number, start: number, end: number) => void,
-) {
-  for (let start = 0; start < width; start += CACHED_COLUMNS) {
-    for (const [lane, vector] of vectors.entries()) visit(vector, lane, start, Math.min(width, start + CACHED_COLUMNS));
-  }
-}
 
 function loadSparse(kernel: Products, { width, offsets, columns, values }: SparseMatrix) {
   for (let at = 0; at < columns.length; at++) {
@@ -58,9 +46,9 @@ function loadSparse(kernel: Products, { width, offsets, columns, values }: Spars
   const panel = kernel.allocate(Float64Array, width * PANEL);
   return {
     fillPanel(vectors: ArrayLike<number>[]) {
-      byLanes(width, vectors, (vector, lane, start, end) => {
-        for (let column = start; column < end; column++) panel[column * PANEL + lane] = vector[column];
-      });
+      for (let column = 0; column < width; column++) {
+        for (let lane = 0; lane < vectors.length; lane++) panel[column * PANEL + lane] = vectors[lane][column];
+      }
     },
     multiply(firstRow: number, rows: number, result: Float64Array, twice: boolean) {
       kernel.exports.sparseProduct(
@@ -83,9 +71,10 @@ export function sparseGram(kernel: Products, matrix: SparseMatrix): GramProduct 
     for (let first = 0; first < vectors.length; first += PANEL) {
       fillPanel(vectors.slice(first, first + PANEL));
       multiply(0, matrix.offsets.length - 1, result.fill(0), true);
-      byLanes(matrix.width, images.slice(first, first + PANEL), (image, lane, start, end) => {
-        for (let column = start; column < end; column++) image[column] = result[column * PANEL + lane];
-      });
+      const lanes = images.slice(first, first + PANEL);
+      for (let column = 0; column < matrix.width; column++) {
+        for (let lane = 0; lane < lanes.length; lane++) lanes[lane][column] = result[column * PANEL + lane];
+      }
     }
   };
 }
