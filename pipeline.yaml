@@ -93,7 +93,14 @@ profiles:
   paper: # the published settings
     use: { neighbours: false, attention: false }
     leafwise: { trees: 15000, earlyStopping: 0, learningRate: 0.2, columnFraction: 0.7, l2: 0 }
-    symmetric: &published { trees: 53000, earlyStopping: 0, learningRate: 0.03, depth: 11, rowFraction: 0.8, columnFraction: 1, l2: 3 }
+    symmetric: &published
+      trees: 53000
+      earlyStopping: 0
+      learningRate: 0.03
+      depth: 11
+      rowFraction: 0.8
+      columnFraction: 1
+      l2: 3
     common-user: *published
     beyond: { residuals: false, recency: 0, reweight: false }
     ensemble: { fit: false }
@@ -276,7 +283,8 @@ tasks:
       graph:
         - { name: ue, tokens: [out/data/tokens/entities.parquet] }
         - { name: uh, tokens: [out/data/tokens/hashtags.parquet] }
-        - { name: cg, tokens: [out/data/tokens/hashtags.parquet, out/data/tokens/urls.parquet, out/data/tokens/mentions.parquet] }
+        - name: cg
+          tokens: [out/data/tokens/hashtags.parquet, out/data/tokens/urls.parquet, out/data/tokens/mentions.parquet]
     module: tasks/graph/centrality.ts
     inputs: ${{ matrix.graph.tokens }}
     outputs: out/features/centrality-${{ matrix.graph.name }}.parquet
@@ -521,8 +529,10 @@ tasks:
       model: [symmetric]
       part:
         - { name: no-graph, families: [biggraph, node2vec, centrality] }
-        - { name: uh-only, families: [biggraph-ue, node2vec-ue, centrality-ue, biggraph-cg, node2vec-cg, centrality-cg] }
-        - { name: ue-only, families: [biggraph-uh, node2vec-uh, centrality-uh, biggraph-cg, node2vec-cg, centrality-cg] }
+        - name: uh-only
+          families: [biggraph-ue, node2vec-ue, centrality-ue, biggraph-cg, node2vec-cg, centrality-cg]
+        - name: ue-only
+          families: [biggraph-uh, node2vec-uh, centrality-uh, biggraph-cg, node2vec-cg, centrality-cg]
         - { name: no-word2vec-or-doc2vec, families: [word2vec, doc2vec] }
         - { name: no-bert, families: [bert] }
         - { name: no-trends, families: [trends] }
