@@ -34,7 +34,7 @@ async function startProxy(isHeld = () => false) {
 const LARGE = { tasks: { large: { outputs: "out/large", run: "seq 3000000 > out/large" } } };
 
 test("a second checkout runs nothing, and a damaged object is refused and then replaced", () =>
-  expectSharingAndHealing("s3://bucket/team/a/", join(s3.bucket, "team/a"), s3.env));
+  expectSharingAndHealing("s3://bucket/team/a/", join(s3.bucket, "team/a"), s3.env, () => s3.restart()));
 
 test("a large output goes up in parts and comes back whole, and a shortened one is refused", async () => {
   const { env, count } = await startProxy();
@@ -45,6 +45,7 @@ test("a large output goes up in parts and comes back whole, and a shortened one 
   expect(sha256(second.read("out/large"))).toBe(sha256(first.read("out/large")));
 
   fs.truncateSync(objectPath(s3.bucket, first.read("out/large")), 1000);
+  await s3.restart();
   expect((await third.dag("run")).stdout).toMatch(/refused: the object \w+ is damaged.*1 ran/s);
 });
 

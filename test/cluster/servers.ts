@@ -11,6 +11,7 @@ import { until } from "../engine/project.ts";
 
 /** Debian's rclone is too old to serve S3. */
 const RCLONE_PREFIX = join(tmpdir(), "dag-cluster-tools");
+const RCLONE = join(RCLONE_PREFIX, "bin", "rclone");
 const SERVICE_POLICY = "/usr/sbin/policy-rc.d";
 const NODES = ["n1", "n2"];
 
@@ -65,12 +66,16 @@ class Servers {
     });
   }
 
-  async stop() {
-    for (const child of this.#children.toReversed()) {
+  async halt() {
+    for (const child of this.#children.splice(0).reverse()) {
       const impatience = setTimeout(() => child.kill("SIGKILL"), 5000);
       if (child.kill("SIGTERM")) await once(child, "exit");
       clearTimeout(impatience);
     }
+  }
+
+  async stop() {
+    await this.halt();
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 }
@@ -132,19 +137,25 @@ export class Slurm extends Servers {
 }
 
 export class S3 extends Servers {
+  bucket = join(this.folder, "data", "bucket");
+
   async start() {
-    const rclone = join(RCLONE_PREFIX, "bin", "rclone");
-    if (!fs.existsSync(rclone))
+    if (!fs.existsSync(RCLONE))
       install("micromamba", "create", "-y", "-p", RCLONE_PREFIX, "-c", "conda-forge", "rclone");
-    const [port] = await freePorts(1);
-    this.bucket = join(this.folder, "data", "bucket");
+    [this.port] = await freePorts(1);
     fs.mkdirSync(this.bucket, { recursive: true });
-    this.env = awsSettings(port);
+    this.env = awsSettings(this.port);
+    await this.restart();
+  }
+
+  /** Shows rclone what a test has done to its files. With `--dir-cache-time 0s` it would spin, and stop answering. */
+  async restart() {
+    await this.halt();
     const key = `${this.env.AWS_ACCESS_KEY_ID},${this.env.AWS_SECRET_ACCESS_KEY}`;
-    const options = ["--addr", `127.0.0.1:${port}`, "--auth-key", key, "--dir-cache-time", "0s"];
+    const options = ["--addr", `127.0.0.1:${this.port}`, "--auth-key", key];
     const ownFiles = ["--config", `${this.folder}/rclone.conf`, "--cache-dir", `${this.folder}/rclone`];
-    this.launch("rclone", rclone, ["serve", "s3", join(this.folder, "data"), ...options, ...ownFiles]);
-    await this.ready(() => isListening(port));
+    this.launch("rclone", RCLONE, ["serve", "s3", join(this.folder, "data"), ...options, ...ownFiles]);
+    await this.ready(() => isListening(this.port));
   }
 }
 

@@ -26,11 +26,12 @@ export function objectPath(folder, bytes) {
 }
 
 /** `folder` is where the remote's files can be seen. */
-export async function expectSharingAndHealing(remote, folder, env) {
+export async function expectSharingAndHealing(remote, folder, env, afterDamage = () => {}) {
   const [first, second, third] = [1, 2, 3].map(() => checkout({ remote }, env));
   expect(await first.run()).toEqual({ tree: "ran", count: "ran" });
 
   fs.writeFileSync(objectPath(folder, "hello\n"), "jello\n");
+  await afterDamage();
   const { stdout } = await second.dag("run");
   expect(stdout).toMatch(/The shared result of "tree" was refused: the object \w+ is damaged/);
   expect(stdout).toContain("1 ran, 1 restored");
