@@ -51,7 +51,11 @@ export function readHistory(workspace: Workspace): RunRecord[] {
 }
 
 /** A run that did nothing and only repeats the last takes that one's id, and is not written. */
-export function recordRun({ project, targets }: Plan, end: RunEnd, labels: Labels = {}): RunRecord {
+export function recordRun(
+  { project, targets }: Pick<Plan, "project" | "targets">,
+  end: RunEnd,
+  labels: Labels = {},
+): RunRecord {
   const { workspace, pipeline, options } = project;
   const results = end.tasks.map(({ record }) => record).join();
   const fingerprint = hashOf(JSON.stringify([targets, pipeline.params, end.status]) + results);

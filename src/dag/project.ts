@@ -10,6 +10,8 @@ import { CACHE_FOLDER, Workspace } from "./store/workspace.ts";
 
 export interface Project {
   options: LoadOptions;
+  /** The same for as long as the options, the files of the pipeline and dag itself are. */
+  key: string;
   pipeline: Pipeline;
   /** The text of the pipeline file and of params.local.yaml, by name. */
   sources: Record<string, Buffer>;
@@ -53,13 +55,19 @@ export async function openProject(options: LoadOptions, workspace?: Workspace): 
 
   const parsed = parseJson<{ key: string; pipeline: Pipeline }>(readIfAble(parsedFile)?.toString());
   if (parsed?.key === key) {
-    return { options, pipeline: parsed.pipeline, sources, workspace: workspace ?? new Workspace(parsed.pipeline.root) };
+    return {
+      options,
+      key,
+      pipeline: parsed.pipeline,
+      sources,
+      workspace: workspace ?? new Workspace(parsed.pipeline.root),
+    };
   }
 
   const pipeline = (await import("./load/load.ts")).loadPipeline(options);
   // A save during the parse would file the new pipeline under the old text.
   if (hashSources(readPipelineSources(options.file)) !== hashSources(sources)) return openProject(options, workspace);
-  const project = { options, pipeline, sources, workspace: workspace ?? new Workspace(pipeline.root) };
+  const project = { options, key, pipeline, sources, workspace: workspace ?? new Workspace(pipeline.root) };
   try {
     withFolder(parsedFile, () => writeFileSync(parsedFile, JSON.stringify({ key, pipeline })));
   } catch {

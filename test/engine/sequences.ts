@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { build } from "../../src/dag/commands/build.ts";
 import { status } from "../../src/dag/commands/status.ts";
@@ -13,7 +14,7 @@ import { Pool } from "../../src/dag/run/pool.ts";
 
 const SOURCES = ["a.txt", "data/b.txt", "data/it's $odd.txt"];
 const INPUTS = ["a.txt", "data", "data/*.txt"];
-const KINDS = ["edit", "revert", "param", "delete", "tamper", "fail", "interrupt", "kill", "run", "twice"];
+const KINDS = ["edit", "revert", "param", "delete", "tamper", "fail", "interrupt", "kill", "run", "twice", "rest"];
 
 const small = fc.nat(59);
 const graphs = fc.array(
@@ -169,7 +170,12 @@ class World {
       this.edits.set(text, Number(text.split(" ")[2]));
     } else if (kind === "run") await this.run({ targets: value === 0 ? [task.name] : [], cpus: value + 1 });
     else if (kind === "twice") await Promise.all([this.run(), this.run({ targets: [task.name] })]);
-    else await this.run({ mishap: kind, victim: task });
+    else if (kind === "rest") {
+      // Stamps have to age before a run takes them as proof that a task is current.
+      await this.run();
+      await sleep(22);
+      await this.run();
+    } else await this.run({ mishap: kind, victim: task });
   }
 
   async finish() {
@@ -193,6 +199,7 @@ export function checkSequences(numRuns, seed) {
   const property = fc.asyncProperty(graphs, events, async (graph, sequence) => {
     const world = new World(graph);
     try {
+      if (sequence[0].which % 2) await world.apply({ kind: "rest", which: 0, value: 0 });
       for (const event of sequence) await world.apply(event);
       await world.finish();
     } finally {

@@ -2,6 +2,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { splitGlob } from "../load/paths.ts";
+import { stampOf } from "../store/hash.ts";
 
 export interface Manifest {
   name?: string;
@@ -19,6 +20,10 @@ const QUESTIONS = {
   kind(path: string): string {
     const stats = statSync(path, { throwIfNoEntry: false });
     return stats?.isFile() ? "file" : stats?.isDirectory() ? "folder" : "";
+  },
+  stamp(path: string): string {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats ? stampOf(stats) : "";
   },
   real(path: string): string {
     const real = realpathSync.native(path);

@@ -55,6 +55,7 @@ class Findings {
   readonly confirmed = new Set<Scan>();
 }
 
+const NO_CODE: Code = { files: [], packages: {}, variables: [], absent: [] };
 const VANISHED = /^(ENOENT|ENOTDIR|EISDIR)$/;
 
 export class CodeScanner {
@@ -62,6 +63,7 @@ export class CodeScanner {
   readonly #parser: Parser;
   readonly #scans: SavedMap<Scan>;
   readonly #pythonPath: string[];
+  readonly #factsBehind = new WeakMap<Code, Fact[]>([[NO_CODE, []]]);
   #findings = new Findings();
 
   constructor(options: ScannerOptions) {
@@ -79,7 +81,7 @@ export class CodeScanner {
     let references: Reference[] = [];
     if (action.kind === "shell") references = action.references;
     if (action.kind === "module") references = [{ kind: "asset", path: action.path }];
-    if (references.length === 0) return { files: [], packages: {}, variables: [], absent: [] };
+    if (references.length === 0) return NO_CODE;
 
     // A script that the task itself writes is its result, not its code.
     const written = listPaths(outputs).map((path) => `${root}/${path}`);
@@ -87,18 +89,28 @@ export class CodeScanner {
     const key = JSON.stringify([root, this.#pythonPath, references]);
     const earlier = this.#scans.get(key);
     const usable = earlier?.code.files.every((file) => isCode(file.path)) && earlier.code.absent.every(isCode);
-    if (earlier && usable && (await this.#holds(earlier))) return earlier.code;
+    if (earlier && usable && (await this.#holds(earlier))) {
+      this.#factsBehind.set(earlier.code, earlier.facts);
+      return earlier.code;
+    }
 
     const visits = await this.#search(references, isCode);
     const code = summarize(visits, isCode);
+    const facts = new Set(visits.flatMap((visit) => visit.facts));
+    // A file that can be hashed exists.
+    for (const { path } of code.files) facts.delete(factOf("kind", path, "file"));
+    const scan = { code, facts: [...facts] };
+    this.#factsBehind.set(code, scan.facts);
     // Other tasks with the same command have other outputs, so a scan that left one out is not for them.
     if (visits.every(({ targets, absent }) => targets.every(({ path }) => isCode(path)) && absent.every(isCode))) {
-      const facts = new Set(visits.flatMap((visit) => visit.facts));
-      // A file that can be hashed exists.
-      for (const { path } of code.files) facts.delete(factOf("kind", path, "file"));
-      this.#scans.set(key, { code, facts: [...facts] });
+      this.#scans.set(key, scan);
     }
     return code;
+  }
+
+  /** A scan gives the same code for as long as these hold and its files are unchanged. */
+  factsBehind(code: Code): Fact[] {
+    return this.#factsBehind.get(code) as Fact[];
   }
 
   /** Call it whenever files may have changed. */

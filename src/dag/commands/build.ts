@@ -1,8 +1,9 @@
-// `dag run`: plan, run, record.
+// `dag run`: plan what may have changed, run, record.
 import { type Labels, type RunRecord, recordRun } from "../history.ts";
 import { makePlan } from "../plan/plan.ts";
+import { Proofs } from "../plan/proofs.ts";
 import type { Project } from "../project.ts";
-import { Run, type RunOptions } from "../run/run.ts";
+import { Run, type RunEnd, type RunOptions } from "../run/run.ts";
 import { recoverSessions } from "../run/session.ts";
 
 export interface BuildOptions extends RunOptions, Labels {
@@ -12,6 +13,29 @@ export interface BuildOptions extends RunOptions, Labels {
 
 export async function build(project: Project, options: BuildOptions): Promise<RunRecord> {
   await recoverSessions(project.workspace, options.listen);
-  const plan = await makePlan(project, options.targets, options.env);
-  return recordRun(plan, await new Run(plan, options).end, { tag: options.tag, sweep: options.sweep });
+  const connections = (await options.connect?.(project.pipeline)) ?? {};
+  // A shared cache is offered the current results too.
+  const mayTrust = !(options.only || options.force || connections.shared);
+  const end = await settle(project, { ...options, connect: async () => connections }, mayTrust);
+  return recordRun({ project, targets: options.targets }, end, { tag: options.tag, sweep: options.sweep });
+}
+
+async function settle(project: Project, options: BuildOptions, mayTrust: boolean): Promise<RunEnd> {
+  const began = new Date();
+  const proofs = new Proofs(project, options.targets, options.env);
+  if (mayTrust) proofs.check();
+  if (proofs.coverEveryTask) {
+    const seconds = (Date.now() - began.getTime()) / 1000;
+    return { status: "done", time: began.toISOString(), seconds, tasks: proofs.merge([]) };
+  }
+
+  const run = new Run(await makePlan(project, options.targets, options.env, proofs.holding), options);
+  const end = await run.end;
+  // A proven task is planned too if it lies upstream of one that is not. Had it changed, its other readers are stale.
+  if (end.tasks.some(({ name, record }) => record !== (proofs.holding.get(name)?.outcome.record ?? record))) {
+    return end.status === "done" ? settle(project, options, false) : end;
+  }
+  const tasks = proofs.merge(end.tasks);
+  if (!options.only) proofs.save(tasks, new Map(run.works.map((work) => [work.task.name, work])));
+  return { ...end, tasks };
 }

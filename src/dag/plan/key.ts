@@ -45,9 +45,13 @@ export function listIngredients(task: TaskSpec, { inputs, needed, code, env }: M
   for (const { name, hash } of code.files) list.push({ kind: "code", name, value: hash });
   for (const [name, value] of Object.entries(code.packages)) list.push({ kind: "package", name, value });
   for (const name of [...new Set([...task.env, ...code.variables])].sort()) {
-    list.push({ kind: "variable", name, value: env[name] === undefined ? "unset" : hashOf(`${name}=${env[name]}`) });
+    list.push({ kind: "variable", name, value: variableValue(name, env) });
   }
   return list;
+}
+
+export function variableValue(name: string, env: NodeJS.ProcessEnv): string {
+  return env[name] === undefined ? "unset" : hashOf(`${name}=${env[name]}`);
 }
 
 /** A module's inputs count by their place in `inputs` and their own names, wherever the data lies. */

@@ -44,7 +44,13 @@ export function chooseTasks(pipeline: Pipeline, targets: string[]): Set<string> 
   return new Set(specs.flatMap((spec) => (spec.action.kind === "group" ? spec.needs : [spec.name])));
 }
 
-export async function makePlan(project: Project, targets: string[], env: NodeJS.ProcessEnv): Promise<Plan> {
+/** A task in `proven` is planned only if another needs it. */
+export async function makePlan(
+  project: Project,
+  targets: string[],
+  env: NodeJS.ProcessEnv,
+  proven?: ReadonlyMap<string, unknown>,
+): Promise<Plan> {
   const chosen = chooseTasks(project.pipeline, targets);
   project.workspace.scanner.forget();
   const layout = await Layout.of(project);
@@ -70,7 +76,7 @@ export async function makePlan(project: Project, targets: string[], env: NodeJS.
     planned.set(name, task);
     return task;
   };
-  for (const name of chosen) if (!planned.has(name)) await visit(name);
+  for (const name of chosen) if (!planned.has(name) && !proven?.has(name)) await visit(name);
   return { project, layout, env, targets, tasks: [...planned.values()] };
 }
 

@@ -66,6 +66,10 @@ export class Run {
     this.end = this.#run();
   }
 
+  get works(): Work[] {
+    return [...this.#works.values()];
+  }
+
   /** Starts no more tasks, and ends those running unless `next` needs just what they are making. */
   async giveWay(next?: Plan): Promise<void> {
     this.#halt();

@@ -27,9 +27,13 @@ export function stampOf(stats: Stats): string {
 }
 
 /** A write within the same tick of the file system's clock would leave the stamp as it is. */
-function millisecondsUntilTrusted({ ctimeMs }: Stats): number {
-  const tick = ctimeMs % 1000 === 0 ? 2000 : 20;
-  return ctimeMs + tick - Date.now();
+const trustedFrom = (ctimeMs: number) => ctimeMs + (ctimeMs % 1000 === 0 ? 2000 : 20);
+
+const millisecondsUntilTrusted = ({ ctimeMs }: Stats) => trustedFrom(ctimeMs) - Date.now();
+
+/** Whether any write since `time` must have changed the stamp. */
+export function isTrusted(stamp: string, time: number): boolean {
+  return trustedFrom(Number(stamp.split(" ")[2]) / 1000) < time;
 }
 
 /** Reads the next chunk while it hashes the last. */

@@ -25,6 +25,12 @@ export class Journal<Value> {
     return this.#values;
   }
 
+  /** Of the file, which every written change extends. */
+  get stamp(): string {
+    const { ino = 0, size = 0, ctimeMs = 0 } = statSync(this.#path, { throwIfNoEntry: false }) ?? {};
+    return `${ino} ${size} ${ctimeMs}`;
+  }
+
   get(key: string): Value | undefined {
     return this.values.get(key);
   }
