@@ -1,63 +1,90 @@
 // Label encodings: how far each token moves the label, shrunk towards zero where evidence is thin.
 
-/** Row `r` holds the tokens `ids[offsets[r]]` up to `ids[offsets[r + 1]]`. A category is one token a row. */
+/** Each occurrence of a token in a row. A flat list keeps the loops over it free of branches. */
 export interface Field {
-  offsets: Int32Array;
+  rows: Int32Array;
   ids: Int32Array;
+  /** One over the root of the row's number of tokens, as independent effects add up. */
+  shares: Float32Array;
   /** One more than the largest id. */
   size: number;
   /** The evidence at which a token keeps half of its apparent effect. */
   prior: number;
 }
 
-/** The model is residual ≈ scale × effect, with a variance proportional to the scale. */
+/** By row; both are 0 if it is not observed. The model is residual ≈ scale × effect, with a variance as the scale. */
 export interface Observations {
-  /** The only rows whose residuals are read. */
-  rows: Int32Array;
   residuals: Float32Array;
   scales: Float32Array;
 }
 
-export function categoryField(codes: Int32Array, prior: number): Field {
-  const offsets = new Int32Array(codes.length + 1).map((_, row) => row);
-  return { offsets, ids: codes, size: codes.reduce((size, code) => Math.max(size, code + 1), 0), prior };
+/** Row r of the field holds the tokens of row `order[r]`: `ids` from its offset up to the next. */
+export function tokenField(tokens: { offsets: Int32Array; ids: Int32Array }, order: Int32Array, prior: number): Field {
+  const { offsets } = tokens;
+  const [rows, ids] = [new Int32Array(tokens.ids.length), new Int32Array(tokens.ids.length)];
+  const shares = new Float32Array(ids.length);
+  for (let row = 0, at = 0; row < order.length; row++) {
+    const [first, end] = [offsets[order[row]], offsets[order[row] + 1]];
+    for (let token = first; token < end; token++, at++) {
+      rows[at] = row;
+      ids[at] = tokens.ids[token];
+      shares[at] = 1 / Math.sqrt(end - first);
+    }
+  }
+  return { rows, ids, shares, size: sizeOf(ids), prior };
+}
+
+/** One token a row. */
+export function categoryField(ids: Int32Array, prior: number): Field {
+  const rows = new Int32Array(ids.length);
+  for (let row = 0; row < rows.length; row++) rows[row] = row;
+  return { rows, ids, shares: new Float32Array(ids.length).fill(1), size: sizeOf(ids), prior };
+}
+
+function sizeOf(ids: Int32Array): number {
+  let size = 0;
+  for (let at = 0; at < ids.length; at++) if (ids[at] >= size) size = ids[at] + 1;
+  return size;
 }
 
 /** Per token: the sum of the scales of the observed rows that hold it. */
-export function evidenceOf({ offsets, ids, size }: Field, { rows, scales }: Observations): Float32Array {
+export function evidenceOf({ rows, ids, size }: Field, { scales }: Observations): Float32Array {
   const evidence = new Float32Array(size);
-  for (let at = 0; at < rows.length; at++) {
-    const row = rows[at];
-    for (let token = offsets[row]; token < offsets[row + 1]; token++) evidence[ids[token]] += scales[row];
-  }
+  for (let at = 0; at < ids.length; at++) evidence[ids[at]] += scales[rows[at]];
   return evidence;
 }
 
-/** A row's tokens' values, summed and divided by the root of their number, as independent effects add up. */
-export function rowEffect({ offsets, ids }: Field, values: Float32Array, row: number): number {
-  const count = offsets[row + 1] - offsets[row];
-  if (count === 0) return 0;
-  let sum = 0;
-  for (let token = offsets[row]; token < offsets[row + 1]; token++) sum += values[ids[token]];
-  return sum / Math.sqrt(count);
+/** Adds to each row's sum its share of its tokens' values. */
+export function addToRows({ rows, ids, shares }: Field, values: Float32Array, sums: Float32Array): Float32Array {
+  for (let at = 0; at < ids.length; at++) sums[rows[at]] += shares[at] * values[ids[at]];
+  return sums;
 }
 
 /** The change to `effects` that lowers the ridge loss. It is damped, so tokens that occur together cannot overshoot. */
-function ridgeStep(field: Field, evidence: Float32Array, { rows, residuals }: Observations, effects: Float32Array) {
-  const { offsets, ids, prior } = field;
-  const step = new Float32Array(field.size);
-  for (let at = 0; at < rows.length; at++) {
-    const row = rows[at];
-    const share = residuals[row] / Math.sqrt(offsets[row + 1] - offsets[row]);
-    for (let token = offsets[row]; token < offsets[row + 1]; token++) step[ids[token]] += share;
+function ridgeStep(
+  field: Field,
+  evidence: Float32Array,
+  residuals: Float32Array,
+  effects: Float32Array,
+  step: Float32Array,
+) {
+  const { rows, ids, shares, prior } = field;
+  for (let at = 0; at < ids.length; at++) step[ids[at]] += shares[at] * residuals[rows[at]];
+  for (let id = 0; id < field.size; id++) {
+    step[id] = (step[id] - prior * effects[id]) / (evidence[id] + prior);
+    effects[id] += step[id];
   }
-  for (let id = 0; id < step.length; id++) step[id] = (step[id] - prior * effects[id]) / (evidence[id] + prior);
-  return step;
 }
 
 /** Per token: its shrunk mean residual, ignoring every other token. */
-export function separateEffects(field: Field, evidence: Float32Array, observed: Observations): Float32Array {
-  return ridgeStep(field, evidence, observed, new Float32Array(field.size));
+export function separateEffects(field: Field, evidence: Float32Array, { residuals }: Observations): Float32Array {
+  const effects = new Float32Array(field.size);
+  ridgeStep(field, evidence, residuals, effects, new Float32Array(field.size));
+  return effects;
+}
+
+function takeFromResiduals({ rows, ids, shares }: Field, step: Float32Array, { residuals, scales }: Observations) {
+  for (let at = 0; at < ids.length; at++) residuals[rows[at]] -= scales[rows[at]] * shares[at] * step[ids[at]];
 }
 
 /** Ridge regression on all fields at once, so that a tag is not credited with what its authors explain. */
@@ -67,16 +94,13 @@ export function jointEffects(
   observed: Observations,
   sweeps: number,
 ): Float32Array[] {
-  const { rows, scales } = observed;
-  const residuals = observed.residuals.slice();
+  const left = { ...observed, residuals: observed.residuals.slice() };
   const effects = fields.map(({ size }) => new Float32Array(size));
+  const step = new Float32Array(Math.max(...fields.map(({ size }) => size)));
   for (let sweep = 0; sweep < sweeps; sweep++) {
     for (const [index, field] of fields.entries()) {
-      const effect = effects[index];
-      const step = ridgeStep(field, evidence[index], { rows, residuals, scales }, effect);
-      for (let id = 0; id < step.length; id++) effect[id] += step[id];
-      for (let at = 0; at < rows.length; at++)
-        residuals[rows[at]] -= scales[rows[at]] * rowEffect(field, step, rows[at]);
+      ridgeStep(field, evidence[index], left.residuals, effects[index], step.fill(0, 0, field.size));
+      takeFromResiduals(field, step, left);
     }
   }
   return effects;

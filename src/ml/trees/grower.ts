@@ -1,5 +1,6 @@
 // The core that every tree model grows on: a table loaded once, and the search for its nodes' best splits.
 import type { BinnedColumn, BinnedTable } from "../binned.ts";
+import { sortByGroup } from "../grouping.ts";
 import { Random } from "../random.ts";
 import type { Kernel } from "../runtime/kernel.ts";
 import { type Block, bytesOf, planBlocks } from "./blocks.ts";
@@ -49,16 +50,12 @@ const ROWS_WORTH_KEEPING = 256;
 
 /** Sorts the rows by group, and numbers the groups that occur. */
 function arrangeByGroup(rows: Int32Array, { index, groups }: NonNullable<BinnedTable["grouped"]>) {
-  const starts = new Int32Array(groups + 1);
-  for (let at = 0; at < rows.length; at++) starts[index[rows[at]] + 1]++;
+  const { sorted, starts } = sortByGroup(rows, index, groups);
   const present: number[] = [];
   const groupOf = new Int32Array(rows.length);
   for (let group = 0; group < groups; group++) {
-    starts[group + 1] += starts[group];
     if (starts[group + 1] > starts[group]) groupOf.fill(present.push(group) - 1, starts[group], starts[group + 1]);
   }
-  const sorted = new Int32Array(rows.length);
-  for (let at = 0; at < rows.length; at++) sorted[starts[index[rows[at]]]++] = rows[at];
   return { rows: sorted, groupOf, groups: Int32Array.from(present) };
 }
 
