@@ -63,9 +63,9 @@ params:
     columnFraction: 0.25
     l2: 20
   common-user: *symmetric
-  cnn: { kind: cnn }
-  embedding: { kind: embedding }
-  attention: { kind: attention }
+  cnn: { kind: cnn, epochs: 10 }
+  embedding: { kind: embedding, epochs: 10 }
+  attention: { kind: attention, epochs: 10 }
   beyond:
     residuals: true # start from what favourites predict, and encode what is left by user and token
     recency: 2 # the latest training row weighs e^2 times the earliest
@@ -90,6 +90,21 @@ profiles:
       embedding: false
       attention: false
     trees: { folds: [all] }
+    leafwise: { trees: 1000 } # only millions of rows would go on for longer, and gain little
+  trial: # every part, briefly: shows whether the data fits the machine, and how long a full run would take
+    word2vec: { epochs: 1 }
+    doc2vec: { epochs: 1 }
+    biggraph: { epochs: 1 }
+    node2vec: { walks: 1 }
+    bert: { share: 0.01, autoencoder: { epochs: 2 } }
+    trees: { folds: [0] }
+    nets: { folds: [0] }
+    leafwise: &few-trees { trees: 20 }
+    symmetric: *few-trees
+    common-user: *few-trees
+    cnn: &half-an-epoch { epochs: 0.5 }
+    embedding: *half-an-epoch
+    attention: *half-an-epoch
   paper: # the published settings
     use: { neighbours: false, attention: false }
     leafwise: { trees: 15000, earlyStopping: 0, learningRate: 0.2, columnFraction: 0.7, l2: 0 }

@@ -1,8 +1,9 @@
 // Turns one SQL query into a feature task.
 import { InputError, type Paths, type Task } from "../dag/api.ts";
-import { type Column, withDatabase } from "./database.ts";
+import { type Column, type Database, withDatabase } from "./database.ts";
 import { writeParquet } from "./parquet.ts";
 import { identifier, joinSql, parquet, type Sql, sql, subquery } from "./sql.ts";
+import { readArrays } from "./to-arrays.ts";
 
 const numeric = /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL)$/;
 
@@ -12,6 +13,9 @@ const exactAggregates = sql`
   CREATE MACRO exact_avg(x) AS exact_sum(x) / count(x);
   CREATE MACRO exact_stddev(whole) AS sqrt(
     (count(whole) * sum(whole::BIGINT * whole) - sum(whole) * sum(whole)) / nullif(count(whole) * (count(whole) - 1), 0))`;
+
+/** Past this many rows, a table of every user's running totals no longer fits the memory or the caches. */
+const ROWS_PER_SLICE = 1_000_000;
 
 function keyOf(columns: Column[]): string {
   const names = columns.map(({ name }) => name.toLowerCase());
@@ -31,13 +35,36 @@ function onlyPath(outputs: Paths): string {
   return paths[0];
 }
 
+type Inputs = Record<string, string | string[]>;
+
+async function showInputs(database: Database, inputs: Inputs, filter: Sql): Promise<void> {
+  for (const [name, paths] of Object.entries(inputs)) {
+    await database.run(sql`CREATE OR REPLACE VIEW ${identifier(name)} AS FROM ${parquet(paths)} WHERE ${filter}`);
+  }
+}
+
+/** Returns a query with the same rows. */
+async function inSlices(database: Database, inputs: Inputs, query: Sql): Promise<Sql> {
+  const first = sql`SELECT count(*) AS rows FROM ${parquet(Object.values(inputs)[0])}`;
+  const slices = Math.ceil((await readArrays(database, first, { rows: Int32Array })).rows[0] / ROWS_PER_SLICE);
+  if (slices <= 1) return query;
+  await database.run(sql`CREATE TABLE "all slices" AS ${query} LIMIT 0`);
+  for (let slice = 0; slice < slices; slice++) {
+    await showInputs(database, inputs, sql`user % ${slices} = ${slice}`);
+    await database.run(sql`INSERT INTO "all slices" ${query}`);
+  }
+  return sql`FROM "all slices"`;
+}
+
 /**
  * Each named input is a table of that name. The query selects `row` or `user` and the features, which are stored
- * as 32-bit floats, or as whole numbers if their names end in `_cat`.
+ * as 32-bit floats, or as whole numbers if their names end in `_cat`. A query that never sets one user beside another
+ * can say `byUser`, and then runs on a slice of the users at a time.
  */
 export function featureTask<Args = Record<string, unknown>>(
   query: Sql | ((args: Args) => Sql),
-): Task<Record<string, string | string[]>, Paths, Args> {
+  { byUser = false } = {},
+): Task<Inputs, Paths, Args> {
   return (context) =>
     withDatabase(context, async (database) => {
       const { inputs, outputs, args } = context;
@@ -45,9 +72,7 @@ export function featureTask<Args = Record<string, unknown>>(
         throw new InputError("a feature task's inputs need names, as in `inputs: { tweets: out/data/tweets.parquet }`");
       }
       await database.run(exactAggregates);
-      for (const [name, paths] of Object.entries(inputs)) {
-        await database.run(sql`CREATE VIEW ${identifier(name)} AS FROM ${parquet(paths)}`);
-      }
+      await showInputs(database, inputs, sql`true`);
       const features = typeof query === "function" ? query(args) : query;
       const columns = await database.describe(features).catch((error: Error) => {
         throw new InputError(error.message);
@@ -57,6 +82,7 @@ export function featureTask<Args = Record<string, unknown>>(
         if (name.toLowerCase() === key) return sql`${identifier(name)}::INTEGER AS ${identifier(key)}`;
         return sql`${identifier(name)}::${name.endsWith("_cat") ? sql`INTEGER` : sql`FLOAT`} AS ${identifier(name)}`;
       });
-      await writeParquet(database, onlyPath(outputs), sql`SELECT ${joinSql(stored)} FROM ${subquery(features)}`, [key]);
+      const table = sql`SELECT ${joinSql(stored)} FROM ${subquery(features)}`;
+      await writeParquet(database, onlyPath(outputs), byUser ? await inSlices(database, inputs, table) : table, [key]);
     });
 }

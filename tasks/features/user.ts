@@ -37,7 +37,8 @@ const distinctTokens = kinds.map(
     AS ${identifier(kind)} USING (user)`,
 );
 
-export default featureTask(sql`
+export default featureTask(
+  sql`
   WITH statistics AS (
     SELECT user, count(*) AS user_tweets,
       bit_count(bit_or(1 << hour(time))) AS user_hours,
@@ -45,4 +46,6 @@ export default featureTask(sql`
       ${joinSql([...counts, ...sentiments])}
     FROM tweets GROUP BY user
   )
-  SELECT statistics.*, ${joinSql(variety)} FROM statistics ${joinSql(distinctTokens, sql``)}`);
+  SELECT statistics.*, ${joinSql(variety)} FROM statistics ${joinSql(distinctTokens, sql``)}`,
+  { byUser: true },
+);

@@ -8,6 +8,7 @@ const FETCH_COST = 8;
 const TEST_COST = 3;
 const SAMPLE_ROWS = 1024;
 const CHAIN_CANDIDATES = 256;
+const FILL_ROWS = 4096;
 
 export interface Lane {
   /** Its index among all the table's columns. */
@@ -116,30 +117,39 @@ export function planBlocks(
   return blocks;
 }
 
+/** Per lane: its bins at the block's indices. */
+export type LaneBins = Uint8Array[];
+
 /** Gives the rows that a sparse block holds their places, from 1, and returns the row at each place. */
-export function placeRows({ lanes, indices }: Block, places: Int32Array): Int32Array {
-  for (const { column, commonBin } of lanes) {
-    const { bins } = column;
-    for (let at = 0; at < indices.length; at++) places[at] |= bins[indices[at]] ^ commonBin;
+export function placeRows({ lanes }: Block, laneBins: LaneBins, places: Int32Array): Int32Array {
+  const differences = new Int32Array(Math.ceil(places.length / 4));
+  for (const [lane, { buffer, byteOffset }] of laneBins.entries()) {
+    const words = new Int32Array(buffer, byteOffset, differences.length);
+    const common = Math.imul(lanes[lane].commonBin, 0x01010101);
+    for (let at = 0; at < words.length; at++) differences[at] |= words[at] ^ common;
   }
-  const held = new Int32Array(indices.length + 1);
+  const differs = new Uint8Array(differences.buffer);
+  const held = new Int32Array(places.length + 1);
   let count = 1;
-  for (let at = 0; at < indices.length; at++) {
-    if (places[at] === 0) continue;
+  for (let at = 0; at < places.length; at++) {
+    if (differs[at] === 0) continue;
     places[at] = count;
-    held[count++] = indices[at];
+    held[count++] = at;
   }
   return held.subarray(0, count);
 }
 
-/** Fills words: u32[indices][stride / 4], four lanes in each pass. */
-export function fillBlock({ lanes }: Block, indices: Int32Array, words: Int32Array): void {
-  const step = Math.ceil(lanes.length / 4);
-  for (let word = 0; word < step; word++) {
-    const [first, second, third, fourth] = [0, 1, 2, 3].map((at) => (lanes[4 * word + at] ?? lanes[0]).column.bins);
-    for (let at = 0; at < indices.length; at++) {
-      const index = indices[at];
-      words[at * step + word] = first[index] | (second[index] << 8) | (third[index] << 16) | (fourth[index] << 24);
+/** Fills words: u32[held][stride / 4], in stretches that stay in the cache while four lanes at a time go in. */
+export function fillBlock(laneBins: LaneBins, held: Int32Array, words: Int32Array): void {
+  const step = Math.ceil(laneBins.length / 4);
+  for (let begin = 0; begin < held.length; begin += FILL_ROWS) {
+    const end = Math.min(begin + FILL_ROWS, held.length);
+    for (let word = 0; word < step; word++) {
+      const [first, second, third, fourth] = [0, 1, 2, 3].map((at) => laneBins[4 * word + at] ?? laneBins[0]);
+      for (let at = begin; at < end; at++) {
+        const row = held[at];
+        words[at * step + word] = first[row] | (second[row] << 8) | (third[row] << 16) | (fourth[row] << 24);
+      }
     }
   }
 }

@@ -3,7 +3,7 @@ import type { BinnedColumn, BinnedTable } from "../binned.ts";
 import { sortByGroup } from "../grouping.ts";
 import { Random } from "../random.ts";
 import type { Kernel } from "../runtime/kernel.ts";
-import { type Block, bytesOf, planBlocks } from "./blocks.ts";
+import { type Block, bytesOf, type LaneBins, planBlocks } from "./blocks.ts";
 import type { Split } from "./model.ts";
 import { type Node, Nodes } from "./nodes.ts";
 import { Router } from "./router.ts";
@@ -75,6 +75,21 @@ function spreadOverMemories(blocks: Block[], slots: number, memoryBytes: number)
   return memories;
 }
 
+/** What it returns for a block is valid until the next call. */
+function laneReader(router: Router, blocks: Block[], rows: number): (block: Block) => LaneBins {
+  const { kernel } = router;
+  const room = kernel.allocate(Int32Array, rows);
+  const width = Math.max(0, ...blocks.map(({ lanes }) => lanes.length));
+  const copies = Array.from({ length: width }, () => kernel.allocate(Uint8Array, rows));
+  return ({ lanes, indices }) => {
+    room.set(indices);
+    return lanes.map(({ column }, lane) => {
+      router.gatherBins(column.bins, room.subarray(0, indices.length), copies[lane]);
+      return copies[lane];
+    });
+  };
+}
+
 export class Grower {
   readonly columns: BinnedColumn[];
   readonly names: string[];
@@ -124,9 +139,10 @@ export class Grower {
     const slotBytes = blocks.reduce((sum, block) => sum + slotBytesOf(block), 1);
     this.#slots = Math.ceil(Math.min(HISTOGRAM_BYTES / slotBytes, rows.length / ROWS_WORTH_KEEPING + 1));
     this.#usableColumns = blocks.flatMap(({ lanes }) => lanes.map(({ index }) => index)).sort((a, b) => a - b);
+    const read = laneReader(this.router, blocks, rows.length);
     this.#shards = spreadOverMemories(blocks, this.#slots, memoryBytes).map(
       (own, memory) =>
-        new Shard(own, this.#slots, this.nodes.batch, this.workers, memory === 0 ? this.kernel : undefined),
+        new Shard(own, read, this.#slots, this.nodes.batch, this.workers, memory === 0 ? this.kernel : undefined),
     );
   }
 

@@ -79,3 +79,17 @@ export function addValues(
     store<f64>(scores + 8 * row, load<f64>(scores + 8 * row) + value);
   }
 }
+
+function binAt(bins: usize, index: usize): u32 {
+  return load<u8>(bins + load<usize>(index));
+}
+
+/** into: u8[rows], padded. indices: u32[rows], then three more that lie within `bins`. */
+export function gatherBins(thread: usize, threads: usize, rows: usize, bins: usize, indices: usize, into: usize): void {
+  const end = firstRowOf(thread + 1, threads, rows);
+  for (let row = firstRowOf(thread, threads, rows); row < end; row += 4) {
+    const at = indices + 4 * row;
+    const low = binAt(bins, at) | (binAt(bins, at + 4) << 8);
+    store<u32>(into + row, low | (binAt(bins, at + 8) << 16) | (binAt(bins, at + 12) << 24));
+  }
+}

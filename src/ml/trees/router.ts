@@ -10,18 +10,15 @@ const CACHE_BYTES = 2 ** 30;
 /** A Rule of rule.lib.as.ts, in 32-bit words. */
 const RULE_WORDS = 13;
 const RULES_AT_ONCE = 64;
+/** For a smaller share of a column, bringing it all into the kernel costs more than it saves. */
+const SHARE_WORTH_STAGING = 1 / 16;
 
 function otherBins({ name }: BinnedColumn): Error {
   return new Error(`column ${name} is not binned as it was in training; use rebin, or predictMatrix`);
 }
 
-/** Not `gather`: that sees many kinds of array, and V8 compiles this hot loop better for one. */
-function copyBins(bins: Uint8Array, indices: Int32Array, into: Uint8Array): void {
-  for (let at = 0; at < indices.length; at++) into[at] = bins[indices[at]];
-}
-
 export class Router {
-  readonly kernel = new Kernel<Calls<"route" | "addValues">>(new URL("./route.as.ts", import.meta.url));
+  readonly kernel = new Kernel<Calls<"route" | "addValues" | "gatherBins">>(new URL("./route.as.ts", import.meta.url));
   /** Each row's leaf in the last tree that was routed. */
   readonly leaves: Uint16Array;
   readonly #workers: Workers;
@@ -33,6 +30,7 @@ export class Router {
   readonly #copies = new Map<number, Uint8Array>();
   readonly #spareCopies: Uint8Array[];
   readonly #rulesAtOnce: number;
+  readonly #room: { rows: Int32Array; groups: Int32Array; column: Uint8Array };
   #rows: Int32Array = new Int32Array();
   #groups: Int32Array = new Int32Array();
 
@@ -41,6 +39,11 @@ export class Router {
     this.#columns = allColumns(table);
     this.#workers = workers;
     this.leaves = this.kernel.allocate(Uint16Array, maxRows);
+    this.#room = {
+      rows: this.kernel.allocate(Int32Array, maxRows),
+      groups: this.kernel.allocate(Int32Array, table.grouped ? maxRows : 0),
+      column: this.kernel.allocate(Uint8Array, Math.max(table.rows, table.grouped?.groups ?? 0)),
+    };
     const length = Math.max(1, Math.min(this.#columns.length, Math.floor(cacheBytes / maxRows)));
     this.#spareCopies = Array.from({ length }, () => this.kernel.allocate(Uint8Array, maxRows));
     this.#rulesAtOnce = length < this.#columns.length ? Math.min(length, RULES_AT_ONCE) : RULES_AT_ONCE;
@@ -48,8 +51,9 @@ export class Router {
 
   setRows(rows: Int32Array): void {
     const { grouped } = this.#table;
-    this.#rows = rows;
-    if (grouped) this.#groups = gather(grouped.index, rows, new Int32Array(rows.length));
+    this.#rows = this.#room.rows.subarray(0, rows.length);
+    this.#rows.set(rows);
+    if (grouped) this.#groups = gather(grouped.index, rows, this.#room.groups.subarray(0, rows.length));
     this.#spareCopies.push(...this.#copies.values());
     this.#copies.clear();
   }
@@ -73,6 +77,16 @@ export class Router {
     this.#values.set(values);
     const arrays = addresses(this.leaves, this.#values, scores);
     this.#workers.overRows(this.kernel, "addValues", this.#rows.length, ...arrays);
+  }
+
+  /** Fills `into` with the bins at `indices`. Both must lie in this kernel's memory. */
+  gatherBins(bins: Uint8Array, indices: Int32Array, into: Uint8Array): void {
+    if (indices.length < SHARE_WORTH_STAGING * bins.length) {
+      for (let at = 0; at < indices.length; at++) into[at] = bins[indices[at]];
+      return;
+    }
+    this.#room.column.set(bins);
+    this.#workers.overRows(this.kernel, "gatherBins", indices.length, ...addresses(this.#room.column, indices, into));
   }
 
   /** The address of the split as a Rule, valid until the next call. */
@@ -105,7 +119,11 @@ export class Router {
     let copy = this.#copies.get(column);
     if (!copy) {
       copy = this.#spareCopies.pop() ?? this.#evict();
-      copyBins(this.#columns[column].bins, column < this.#table.columns.length ? this.#rows : this.#groups, copy);
+      this.gatherBins(
+        this.#columns[column].bins,
+        column < this.#table.columns.length ? this.#rows : this.#groups,
+        copy,
+      );
     }
     this.#copies.delete(column);
     this.#copies.set(column, copy);

@@ -1,8 +1,8 @@
 // The blocks that share one WASM memory, with their histograms. A memory ends at 4 GiB, so a large table has several.
 import { Kernel } from "../runtime/kernel.ts";
-import { type Block, costOf, fillBlock, isSparse, type Lane, placeRows, strideOf } from "./blocks.ts";
+import { type Block, costOf, fillBlock, isSparse, type Lane, type LaneBins, placeRows, strideOf } from "./blocks.ts";
 import { allocateBatch, type Batch, MAX_NODES } from "./nodes.ts";
-import { countBins } from "./table.ts";
+import { countBins, everyRow } from "./table.ts";
 import { addresses, type Calls, type Workers } from "./workers.ts";
 
 // The records of histogram.as.ts and splits.lib.as.ts, in 32-bit words.
@@ -70,7 +70,14 @@ export class Shard {
   #searches = 0;
 
   /** With a `host`, the shard lives in the memory of the batch. Otherwise it has its own, and copies the batch. */
-  constructor(blocks: Block[], slots: number, batch: Batch, workers: Workers, host?: Kernel) {
+  constructor(
+    blocks: Block[],
+    read: (block: Block) => LaneBins,
+    slots: number,
+    batch: Batch,
+    workers: Workers,
+    host?: Kernel,
+  ) {
     this.#kernel = new Kernel(new URL("./histogram.as.ts", import.meta.url), host);
     const kernel = this.#kernel;
     this.#workers = workers;
@@ -88,7 +95,7 @@ export class Shard {
     };
     let histograms = kernel.allocate(Uint8Array, slots * this.#slotBytes).byteOffset;
     for (const block of blocks) {
-      this.#load(block, histograms);
+      this.#load(block, read(block), histograms);
       histograms += slotBytesOf(block);
     }
   }
@@ -140,12 +147,12 @@ export class Shard {
   }
 
   /** Copies the block in, and describes it in its tasks. `histograms` is the address of its part of slot 0. */
-  #load(block: Block, histograms: number): void {
+  #load(block: Block, laneBins: LaneBins, histograms: number): void {
     const [kernel, batch] = [this.#kernel, this.#batch];
     const places = isSparse(block) ? kernel.allocate(Int32Array, block.indices.length) : undefined;
-    const held = places ? placeRows(block, places) : block.indices;
+    const held = places ? placeRows(block, laneBins, places) : everyRow(block.indices.length);
     const words = kernel.allocate(Int32Array, (held.length * strideOf(block)) / 4);
-    fillBlock(block, held, words);
+    fillBlock(laneBins, held, words);
     const columns = kernel.allocate(Int32Array, COLUMN_WORDS * block.lanes.length);
     let histogram = histograms;
     for (const [at, lane] of block.lanes.entries()) {
