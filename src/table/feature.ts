@@ -7,14 +7,15 @@ import { readArrays } from "./to-arrays.ts";
 
 const numeric = /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL)$/;
 
-// Threads add floats in any order, and so to different totals. These add whole numbers, in units of 2^-32.
-const exactAggregates = sql`
+// Threads add floats in any order, and so to different totals. The exact ones add whole numbers, in units of 2^-32.
+const macros = sql`
+  CREATE MACRO in_slice(key) AS true;
   CREATE MACRO exact_sum(x) AS sum((x * 4294967296::DOUBLE)::BIGINT) / 4294967296;
   CREATE MACRO exact_avg(x) AS exact_sum(x) / count(x);
   CREATE MACRO exact_stddev(whole) AS sqrt(
     (count(whole) * sum(whole::BIGINT * whole) - sum(whole) * sum(whole)) / nullif(count(whole) * (count(whole) - 1), 0))`;
 
-/** Past this many rows, a table of every user's running totals no longer fits the memory or the caches. */
+/** Past this many rows, a table of every key's running totals no longer fits the memory or the caches. */
 const ROWS_PER_SLICE = 1_000_000;
 
 function keyOf(columns: Column[]): string {
@@ -37,33 +38,29 @@ function onlyPath(outputs: Paths): string {
 
 type Inputs = Record<string, string | string[]>;
 
-async function showInputs(database: Database, inputs: Inputs, filter: Sql): Promise<void> {
-  for (const [name, paths] of Object.entries(inputs)) {
-    await database.run(sql`CREATE OR REPLACE VIEW ${identifier(name)} AS FROM ${parquet(paths)} WHERE ${filter}`);
-  }
-}
-
 /** Returns a query with the same rows. */
 async function inSlices(database: Database, inputs: Inputs, query: Sql): Promise<Sql> {
-  const first = sql`SELECT count(*) AS rows FROM ${parquet(Object.values(inputs)[0])}`;
-  const slices = Math.ceil((await readArrays(database, first, { rows: Int32Array })).rows[0] / ROWS_PER_SLICE);
+  if (!query.text.includes("in_slice(")) return query;
+  const count = sql`SELECT count(*) AS rows FROM ${parquet(Object.values(inputs)[0])}`;
+  const slices = Math.ceil((await readArrays(database, count, { rows: Int32Array })).rows[0] / ROWS_PER_SLICE);
   if (slices <= 1) return query;
   await database.run(sql`CREATE TABLE "all slices" AS ${query} LIMIT 0`);
   for (let slice = 0; slice < slices; slice++) {
-    await showInputs(database, inputs, sql`user % ${slices} = ${slice}`);
-    await database.run(sql`INSERT INTO "all slices" ${query}`);
+    await database.run(sql`
+      CREATE OR REPLACE MACRO in_slice(key) AS key % ${slices} = ${slice};
+      INSERT INTO "all slices" ${query}`);
   }
   return sql`FROM "all slices"`;
 }
 
 /**
  * Each named input is a table of that name. The query selects `row` or `user` and the features, which are stored
- * as 32-bit floats, or as whole numbers if their names end in `_cat`. A query that never sets one user beside another
- * can say `byUser`, and then runs on a slice of the users at a time.
+ * as 32-bit floats, or as whole numbers if their names end in `_cat`. On large data, a query that says
+ * `WHERE in_slice(key)` is run for one slice of the keys at a time. `first` makes any tables that all slices share.
  */
 export function featureTask<Args = Record<string, unknown>>(
   query: Sql | ((args: Args) => Sql),
-  { byUser = false } = {},
+  { first }: { first?: Sql } = {},
 ): Task<Inputs, Paths, Args> {
   return (context) =>
     withDatabase(context, async (database) => {
@@ -71,8 +68,11 @@ export function featureTask<Args = Record<string, unknown>>(
       if (typeof inputs === "string" || Array.isArray(inputs)) {
         throw new InputError("a feature task's inputs need names, as in `inputs: { tweets: out/data/tweets.parquet }`");
       }
-      await database.run(exactAggregates);
-      await showInputs(database, inputs, sql`true`);
+      await database.run(macros);
+      for (const [name, paths] of Object.entries(inputs)) {
+        await database.run(sql`CREATE VIEW ${identifier(name)} AS FROM ${parquet(paths)}`);
+      }
+      if (first) await database.run(first);
       const features = typeof query === "function" ? query(args) : query;
       const columns = await database.describe(features).catch((error: Error) => {
         throw new InputError(error.message);
@@ -83,6 +83,6 @@ export function featureTask<Args = Record<string, unknown>>(
         return sql`${identifier(name)}::${name.endsWith("_cat") ? sql`INTEGER` : sql`FLOAT`} AS ${identifier(name)}`;
       });
       const table = sql`SELECT ${joinSql(stored)} FROM ${subquery(features)}`;
-      await writeParquet(database, onlyPath(outputs), byUser ? await inSlices(database, inputs, table) : table, [key]);
+      await writeParquet(database, onlyPath(outputs), await inSlices(database, inputs, table), [key]);
     });
 }

@@ -2,16 +2,17 @@
 import { featureTask } from "retweet-dag/table/feature";
 import { sql } from "retweet-dag/table/sql";
 
-const trends = sql`
-  WITH uses AS (SELECT DISTINCT row, token, time::DATE AS day FROM tokens JOIN tweets USING (row)),
-    days AS (SELECT token, day, count(*) AS score FROM uses GROUP BY token, day),
+const first = sql`
+  CREATE TABLE uses AS SELECT DISTINCT row, token, time::DATE AS day FROM tokens JOIN tweets USING (row);
+  CREATE TABLE daily AS
+  WITH days AS (SELECT token, day, count(*) AS score FROM uses GROUP BY token, day),
     lives AS (SELECT token, min(day) AS first_day, count(*) AS life, sum(score)::BIGINT AS total FROM days GROUP BY token),
-    eves AS (SELECT token, day + 1 AS day, score AS day_before FROM days),
-    daily AS (
-      SELECT token, day, score, life, total, day - first_day + 1 AS age,
-        score - coalesce(day_before, 0) AS trend, score / total AS peak
-      FROM days JOIN lives USING (token) LEFT JOIN eves USING (token, day)
-    )
+    eves AS (SELECT token, day + 1 AS day, score AS day_before FROM days)
+  SELECT token, day, score, life, total, day - first_day + 1 AS age,
+    score - coalesce(day_before, 0) AS trend, score / total AS peak
+  FROM days JOIN lives USING (token) LEFT JOIN eves USING (token, day)`;
+
+const trends = sql`
   SELECT row,
     min(total) AS tweets_min, max(total) AS tweets_max, avg(total) AS tweets_mean,
     avg(score) AS score_mean, max(score) AS score_max,
@@ -22,8 +23,10 @@ const trends = sql`
     avg(age) AS age_mean, min(age) AS age_min, max(age) AS age_max,
     avg(life) AS life_mean, min(life) AS life_min, max(life) AS life_max
   FROM uses JOIN daily USING (token, day)
+  WHERE in_slice(row)
   GROUP BY row`;
 
 export default featureTask<{ kind: string }>(
   ({ kind }) => sql`SELECT row, COLUMNS('.+_.+') AS ${`${kind}_\\0`} FROM (${trends})`,
+  { first },
 );

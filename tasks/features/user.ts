@@ -33,19 +33,16 @@ const variety = kinds.map(
 );
 const distinctTokens = kinds.map(
   (kind) => sql`
-    LEFT JOIN (SELECT user, count(DISTINCT token) AS count FROM ${identifier(kind)} GROUP BY user)
+    LEFT JOIN (SELECT user, count(DISTINCT token) AS count FROM ${identifier(kind)} WHERE in_slice(user) GROUP BY user)
     AS ${identifier(kind)} USING (user)`,
 );
 
-export default featureTask(
-  sql`
+export default featureTask(sql`
   WITH statistics AS (
     SELECT user, count(*) AS user_tweets,
       bit_count(bit_or(1 << hour(time))) AS user_hours,
       (epoch(max(time)) - epoch(min(time))) / nullif(count(*) - 1, 0) AS user_mean_gap,
       ${joinSql([...counts, ...sentiments])}
-    FROM tweets GROUP BY user
+    FROM tweets WHERE in_slice(user) GROUP BY user
   )
-  SELECT statistics.*, ${joinSql(variety)} FROM statistics ${joinSql(distinctTokens, sql``)}`,
-  { byUser: true },
-);
+  SELECT statistics.*, ${joinSql(variety)} FROM statistics ${joinSql(distinctTokens, sql``)}`);

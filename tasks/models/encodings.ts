@@ -2,15 +2,7 @@
 // target encoding (4.3), and encodings of the residual that the baseline leaves.
 import type { Task } from "retweet-dag";
 import { binColumn } from "retweet-dag/ml/binning";
-import {
-  addToRows,
-  categoryField,
-  evidenceOf,
-  type Field,
-  jointEffects,
-  separateEffects,
-  tokenField,
-} from "retweet-dag/ml/effects";
+import { Effects, type Field } from "retweet-dag/ml/effects";
 import { sortByGroup } from "retweet-dag/ml/grouping";
 import { favouriteSteps, fitBaseline } from "./baseline.ts";
 import { ColumnWriter } from "./columns.ts";
@@ -24,22 +16,22 @@ const USER_TARGET = "encoded_user_target";
 /** A tweet that is expected to get few retweets also strays less from that. */
 const scaleOf = (baseline: number) => Math.min(0.25 + baseline, 1.2);
 
-/** Their rows are the tweets in `order`. */
-function fieldsOf(rows: Rows, order: Int32Array): Record<string, Field> {
+/** The user comes first. */
+function fieldsOf(rows: Rows): Record<string, Field> {
   const user = rows.read("user", "Int32Array");
   const favourites = rows.read("favorites", "Float32Array");
   const [mentions, urls] = [rows.tokens("mentions").offsets, rows.tokens("urls").offsets];
   const has = (offsets: Int32Array, row: number) => Number(offsets[row] < offsets[row + 1]);
   const band = (count: number) => Number(count >= 1) + Number(count >= 3) + Number(count >= 10);
-  const category = (code: (row: number) => number, prior: number) => categoryField(order.map(code), prior);
-  const tokens = Object.entries(TOKEN_PRIORS).map(([kind, prior]) => [
-    kind,
-    tokenField(rows.tokens(kind), order, prior),
-  ]);
+  const userBy = (quarter: (row: number) => number) => ({
+    ids: user.map((id, row) => 4 * id + quarter(row)),
+    prior: 10,
+  });
+  const tokens = Object.entries(TOKEN_PRIORS).map(([kind, prior]) => [kind, { ...rows.tokens(kind), prior }]);
   return {
-    user: category((row) => user[row], 3),
-    user_by_favorites: category((row) => 4 * user[row] + band(favourites[row]), 10),
-    user_by_form: category((row) => 4 * user[row] + 2 * has(mentions, row) + has(urls, row), 10),
+    user: { ids: user, prior: 3 },
+    user_by_favorites: userBy((row) => band(favourites[row])),
+    user_by_form: userBy((row) => 2 * has(mentions, row) + has(urls, row)),
     ...Object.fromEntries(tokens),
   };
 }
@@ -75,26 +67,23 @@ function arrange(rows: Rows, stage: StageName) {
   return { order, labels, folds, steps, fitted: fit.length };
 }
 
-/** What a baseline leaves of the labels of the sources. Both tables are by step. */
-function observe({ labels, steps }: Arranged, sources: Int32Array, baseline: Float32Array, scales: Float32Array) {
-  const observed = { residuals: new Float32Array(labels.length), scales: new Float32Array(labels.length) };
-  for (let at = 0; at < sources.length; at++) {
-    const place = sources[at];
-    observed.residuals[place] = labels[place] - baseline[steps[place]];
-    observed.scales[place] = scales[steps[place]];
-  }
-  return observed;
-}
-
-type Arranged = ReturnType<typeof arrange>;
-
 /** Returns columns by row. None of a row's values depends on its own label. */
 export function encode(rows: Rows, stage: StageName, onFold = (_done: number) => {}) {
-  const arranged = arrange(rows, stage);
-  const { order, labels, folds, steps, fitted } = arranged;
-  const fields = fieldsOf(rows, order);
+  const { order, labels, folds, steps, fitted } = arrange(rows, stage);
+  const fields = fieldsOf(rows);
+  const names = Object.keys(fields);
+  const effects = new Effects(Object.values(fields), order);
   const columns: Record<string, Float32Array> = {};
-  const sums = new Float32Array(order.length);
+
+  /** Shows what a baseline leaves of the sources' labels. Both tables are by step. */
+  const observe = (sources: Int32Array, baseline: Float32Array, scaleAtStep: Float32Array) => {
+    const [residuals, scales] = [effects.residuals.fill(0), effects.scales.fill(0)];
+    for (let at = 0; at < sources.length; at++) {
+      const place = sources[at];
+      residuals[place] = labels[place] - baseline[steps[place]];
+      scales[place] = scaleAtStep[steps[place]];
+    }
+  };
 
   for (let fold = 0; fold <= FOLDS; fold++) {
     const sources = placesWhere(folds, (other) => other !== fold && other < FOLDS);
@@ -105,30 +94,19 @@ export function encode(rows: Rows, stage: StageName, onFold = (_done: number) =>
       for (let at = 0; at < targets.length; at++) column[order[targets[at]]] = factor * values[targets[at]];
     };
 
-    const user = { ...fields.user, prior: 0 };
     const baseline = fitBaseline(steps, labels, sources);
-    const raw = observe(
-      arranged,
-      sources,
-      baseline.map(() => 0),
-      baseline.map(() => 1),
-    );
-    fill(USER_TARGET, addToRows(user, separateEffects(user, evidenceOf(user, raw), raw), sums.fill(0)));
+    observe(sources, baseline.slice().fill(0), baseline.slice().fill(1));
+    fill(USER_TARGET, effects.separate(0, 0));
 
     const scaleAtStep = baseline.map(scaleOf);
-    const observed = observe(arranged, sources, baseline, scaleAtStep);
-    const evidence = Object.entries(fields).map(([name, field]) => {
-      const seen = evidenceOf(field, observed);
-      fill(`encoded_${name}`, addToRows(field, separateEffects(field, seen, observed), sums.fill(0)));
+    observe(sources, baseline, scaleAtStep);
+    for (const [field, name] of names.entries()) {
+      fill(`encoded_${name}`, effects.separate(field));
       // Scaled to all the fitted rows, so that folds and later rows count alike.
-      fill(`encoded_${name}_evidence`, addToRows(field, seen, sums.fill(0)), fitted / sources.length);
-      return seen;
-    });
+      fill(`encoded_${name}_evidence`, effects.evidence(field), fitted / sources.length);
+    }
 
-    const all = Object.values(fields);
-    sums.fill(0);
-    for (const [index, effects] of jointEffects(all, evidence, observed, SWEEPS).entries())
-      addToRows(all[index], effects, sums);
+    const sums = effects.joint(SWEEPS);
     fill("encoded_joint", sums);
     for (const place of targets) sums[place] = baseline[steps[place]] + scaleAtStep[steps[place]] * sums[place];
     fill("encoded_prediction", sums);

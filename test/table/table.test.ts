@@ -115,6 +115,20 @@ test("a feature task is one query over its named inputs", async () => {
   ]);
 });
 
+test("a large input is taken in slices, which give every key once", async () => {
+  const scratch = scratchFolder();
+  const [tweets, outputs] = [join(scratch, "tweets.parquet"), join(scratch, "out.parquet")];
+  const user = new Int32Array(1_000_002).map((_, row) => row % 3);
+  await inDatabase((database) => writeArrays(database, tweets, { user }));
+  const query = sql`
+    SELECT user, count(*) / (FROM everyone) AS share, count(*) OVER () AS sliced_with
+    FROM tweets WHERE in_slice(user) GROUP BY user`;
+  const task = featureTask(query, { first: sql`CREATE TABLE everyone AS SELECT count(*) FROM tweets` });
+  await task({ inputs: { tweets }, outputs, args: {}, cpus: 1, scratch });
+  const share = Math.fround(1 / 3);
+  expect(await parquetRows(outputs)).toEqual([2, 1, 2].map((sliced_with, user) => ({ user, share, sliced_with })));
+});
+
 test("exact sums do not depend on the order of their terms", async () => {
   const difference = (sum) => sql`(
     (SELECT ${sum}(x) FROM unnest([0.1, 0.2, 0.3]::DOUBLE[]) AS terms(x)) -
