@@ -1,6 +1,7 @@
 // Randomised truncated SVD (Halko, Martinsson and Tropp, 2011) of a sparse or dense matrix, not centred.
 import { EigenvalueDecomposition } from "ml-matrix";
 import { Random } from "./random.ts";
+import { mergeLoneColumns } from "./svd/narrow.ts";
 import {
   type DenseMatrix,
   denseGram,
@@ -103,10 +104,12 @@ class Space {
 }
 
 /** Works on the columns' side alone, so that no array grows with the number of rows. */
-export function fitSvd(matrix: SparseMatrix | DenseMatrix, options: SvdOptions): Svd {
+export function fitSvd(whole: SparseMatrix | DenseMatrix, options: SvdOptions): Svd {
   const { size, seed = 0, iterations = 5, threads = 1, maxRows = Number.POSITIVE_INFINITY } = options;
   if (!Number.isInteger(size) || size < 1) throw new RangeError(`size must be a whole number from 1, not ${size}`);
   if (!(iterations >= 1)) throw new RangeError(`iterations must be at least 1, not ${iterations}`);
+  const narrowed = "offsets" in whole ? mergeLoneColumns(whole) : undefined;
+  const matrix = narrowed?.matrix ?? whole;
   const { width } = matrix;
   const kernel = newProducts();
   const multiply = "offsets" in matrix ? sparseGram(kernel, matrix) : denseGram(kernel, matrix, threads, maxRows);
@@ -128,14 +131,20 @@ export function fitSvd(matrix: SparseMatrix | DenseMatrix, options: SvdOptions):
 
   // XᵀX is close to F·Fᵀ for this narrow F (Nyström's approximation), whose own SVD is cheap.
   const factor = estimates.map((pair) => space.combine(images, pair));
-  const svd = { size, width, singularValues: new Float64Array(size), components: new Float32Array(size * width) };
+  const svd = {
+    size,
+    width: whole.width,
+    singularValues: new Float64Array(size),
+    components: new Float32Array(size * whole.width),
+  };
   for (const [index, pair] of space.eigenpairs(factor, factor).slice(0, size).entries()) {
-    const vector = space.combine(factor, pair);
+    const found = space.combine(factor, pair);
+    const vector = narrowed?.widen(found) ?? found;
     const largest = vector.reduce((best, entry) => (Math.abs(entry) > Math.abs(best) ? entry : best));
     svd.singularValues[index] = Math.sqrt(pair.value);
     svd.components.set(
       vector.map((entry) => entry * Math.sign(largest)),
-      index * width,
+      index * whole.width,
     );
   }
   return svd;

@@ -51,6 +51,17 @@ describe.each([
     expect(Math.max(...errors)).toBeLessThan(1e-3);
   });
 
+  test("agrees with the exact SVD when most columns occur in one row only", () => {
+    const rows = decaying(12, 40).map((row, index) =>
+      row.map((value, at) => (at < 3 || at % 14 === index ? value : 0)),
+    );
+    const exact = new SingularValueDecomposition(rows, { autoTranspose: true });
+    const svd = fitSvd(form(rows), { size: 5 });
+    expect([...svd.singularValues]).toEqual(near(exact.diagonal.slice(0, 5)));
+    const expected = exact.rightSingularVectors.subMatrix(0, 39, 0, 4).transpose().to1DArray();
+    expect([...svd.components].map(Math.abs)).toEqual(near(expected.map(Math.abs)));
+  });
+
   test("of any small shape and rank keeps its sum of squares", () => {
     const matrices = fc
       .integer({ min: 1, max: 9 })

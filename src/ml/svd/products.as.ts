@@ -32,6 +32,11 @@ export function addScaled(to: usize, from: usize, scale: f64, length: i32): void
   }
 }
 
+/** Spacings count f64s. */
+export function copySpaced(from: usize, fromSpacing: usize, to: usize, toSpacing: usize, length: usize): void {
+  for (let at: usize = 0; at < 8 * length; at += 8) store<f64>(to + at * toSpacing, load<f64>(from + at * fromSpacing));
+}
+
 /**
  * For a sparse X [rows × width] and panel f64[width × 8]: adds XᵀX·panel to result f64[width × 8] if `twice`,
  * else writes X·panel to result f64[rows × 8].

@@ -18,7 +18,7 @@ export interface DenseMatrix {
 
 export type Products = Kernel<
   Record<
-    "dot" | "addScaled" | "sparseProduct" | "cutStrips" | "addGram" | "denseProduct",
+    "dot" | "addScaled" | "copySpaced" | "sparseProduct" | "cutStrips" | "addGram" | "denseProduct",
     (...args: number[]) => number
   >
 >;
@@ -35,19 +35,22 @@ const MAX_DENSE_WIDTH = 8192;
 export const newProducts = (): Products => new Kernel(new URL("./products.as.ts", import.meta.url));
 export const wholePanels = (count: number) => Math.ceil(count / PANEL) * PANEL;
 
-function loadSparse(kernel: Products, { width, offsets, columns, values }: SparseMatrix) {
+export function checkColumns({ width, columns }: SparseMatrix): void {
   for (let at = 0; at < columns.length; at++) {
     if (columns[at] < 0 || columns[at] >= width)
       throw new RangeError(`column ${columns[at]} is outside a matrix ${width} wide`);
   }
+}
+
+function loadSparse(kernel: Products, { width, offsets, columns, values }: SparseMatrix) {
   const offsetsAt = kernel.copyIn(Int32Array, offsets).byteOffset;
   const columnsAt = kernel.copyIn(Int32Array, columns).byteOffset;
   const valuesAt = kernel.copyIn(Float32Array, values).byteOffset;
   const panel = kernel.allocate(Float64Array, width * PANEL);
   return {
-    fillPanel(vectors: ArrayLike<number>[]) {
-      for (let column = 0; column < width; column++) {
-        for (let lane = 0; lane < vectors.length; lane++) panel[column * PANEL + lane] = vectors[lane][column];
+    fillPanel(vectors: Float64Array[]) {
+      for (const [lane, { byteOffset }] of vectors.entries()) {
+        kernel.exports.copySpaced(byteOffset, 1, panel.byteOffset + 8 * lane, PANEL, width);
       }
     },
     multiply(firstRow: number, rows: number, result: Float64Array, twice: boolean) {
@@ -71,15 +74,15 @@ export function sparseGram(kernel: Products, matrix: SparseMatrix): GramProduct 
     for (let first = 0; first < vectors.length; first += PANEL) {
       fillPanel(vectors.slice(first, first + PANEL));
       multiply(0, matrix.offsets.length - 1, result.fill(0), true);
-      const lanes = images.slice(first, first + PANEL);
-      for (let column = 0; column < matrix.width; column++) {
-        for (let lane = 0; lane < lanes.length; lane++) lanes[lane][column] = result[column * PANEL + lane];
+      for (const [lane, { byteOffset }] of images.slice(first, first + PANEL).entries()) {
+        kernel.exports.copySpaced(result.byteOffset + 8 * lane, PANEL, byteOffset, 1, matrix.width);
       }
     }
   };
 }
 
 export function projectSparse(matrix: SparseMatrix, components: Float32Array[]): Float32Array {
+  checkColumns(matrix);
   const kernel = newProducts();
   const { fillPanel, multiply } = loadSparse(kernel, matrix);
   const rows = matrix.offsets.length - 1;
@@ -88,7 +91,7 @@ export function projectSparse(matrix: SparseMatrix, components: Float32Array[]):
   const projected = new Float32Array(rows * size);
   for (let first = 0; first < size; first += PANEL) {
     const lanes = Math.min(PANEL, size - first);
-    fillPanel(components.slice(first, first + lanes));
+    fillPanel(components.slice(first, first + lanes).map((component) => kernel.copyIn(Float64Array, component)));
     for (let start = 0; start < rows; start += SPARSE_BLOCK_ROWS) {
       const count = Math.min(SPARSE_BLOCK_ROWS, rows - start);
       multiply(start, count, block, false);
