@@ -120,6 +120,7 @@ profiles:
     beyond: { residuals: false, recency: 0, reweight: false }
     ensemble: { fit: false }
 
+# Each `memory` is for the competition's 10.1 million tweets at the sizes above. `memory_factor` lowers it for less data.
 tasks:
   # 2 Data, and 3.1 to 3.3 Hand-made features
 
@@ -130,6 +131,7 @@ tasks:
     args:
       tweets: ${{ params.sample.tweets }}
       seed: ${{ params.sample.seed }}
+    resources: { memory: 1GB }
 
   read:
     description: Read the tweets, and set their labels apart
@@ -143,7 +145,7 @@ tasks:
       about: out/data/about.json
     args:
       split: ${{ params.split }}
-    resources: { cpus: 2, memory: 6GB }
+    resources: { cpus: 2, memory: 6GB, memory_factor: 20 }
 
   tokens:
     description: Number the tokens of each kind
@@ -164,7 +166,7 @@ tasks:
         - out/data/vocabulary/urls.parquet
         - out/data/vocabulary/domains.parquet
         - out/data/vocabulary/suffixes.parquet
-    resources: { memory: 3GB }
+    resources: { memory: 3GB, memory_factor: 8 }
 
   user:
     description: 3.1.1 Statistics of each user, and 3.1.2 their distinct tokens
@@ -177,14 +179,14 @@ tasks:
       urls: out/data/tokens/urls.parquet
       domains: out/data/tokens/domains.parquet
     outputs: out/features/user.parquet
-    resources: { memory: 4GB }
+    resources: { memory: 4GB, memory_factor: 8 }
 
   activity:
     description: 3.1.1 Tweets in the same month, day and hour
     module: tasks/features/activity.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs: out/features/activity.parquet
-    resources: { memory: 3GB }
+    resources: { memory: 3GB, memory_factor: 8 }
 
   urls:
     description: 3.1.4 URLs, domains and suffixes
@@ -196,7 +198,7 @@ tasks:
       suffixes: out/data/tokens/suffixes.parquet
       domain_names: out/data/vocabulary/domains.parquet
     outputs: out/features/urls.parquet
-    resources: { memory: 3GB }
+    resources: { memory: 3GB, memory_factor: 8 }
 
   url-words:
     description: 3.1.4 Words in URLs, reduced by SVD
@@ -207,7 +209,7 @@ tasks:
       size: ${{ params.url_words.size }}
       vocabulary: ${{ params.url_words.vocabulary }}
       seed: ${{ params.seed }}
-    resources: { memory: 3GB }
+    resources: { memory: 4GB, memory_factor: 60 }
 
   tweet:
     description: 3.2 The tweet's counts, time and codes, and 3.1.5 its sentiment
@@ -219,7 +221,7 @@ tasks:
       entities: out/data/tokens/entities.parquet
       urls: out/data/tokens/urls.parquet
     outputs: out/features/tweet.parquet
-    resources: { memory: 4GB }
+    resources: { memory: 4GB, memory_factor: 8 }
 
   trends:
     description: 3.3 Daily trends of one kind of token, and 3.1.2 how common each is
@@ -231,7 +233,7 @@ tasks:
     outputs: out/features/trends-${{ matrix.kind }}.parquet
     args:
       kind: ${{ matrix.kind }}
-    resources: { memory: 4GB }
+    resources: { memory: 4GB, memory_factor: 8 }
 
   neighbours:
     description: A tweet against its author's other tweets
@@ -239,7 +241,7 @@ tasks:
     module: tasks/features/neighbours.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs: out/features/neighbours.parquet
-    resources: { memory: 4GB }
+    resources: { memory: 3GB, memory_factor: 8 }
 
   moving-averages:
     description: 4.3 Followers and friends over the author's last tweets
@@ -247,7 +249,7 @@ tasks:
     module: tasks/features/moving-averages.ts
     inputs: { tweets: out/data/tweets.parquet }
     outputs: out/features/moving-averages.parquet
-    resources: { memory: 4GB }
+    resources: { memory: 2GB, memory_factor: 8 }
 
   # 3.1.2, 3.1.3 and 3.4 Learned features
 
@@ -265,7 +267,7 @@ tasks:
     args:
       settings: ${{ params.word2vec }}
       seed: ${{ params.seed }}
-    resources: { cpus: "${{ params.word2vec.threads }}", memory: 3GB }
+    resources: { cpus: "${{ params.word2vec.threads }}", memory: 2GB, memory_factor: 15 }
 
   word2vec-users:
     description: 3.1.2, 3.1.3 The mean word2vec vector of each user
@@ -278,7 +280,7 @@ tasks:
     outputs: out/features/word2vec-${{ matrix.kind }}.parquet
     args:
       kind: ${{ matrix.kind }}
-    resources: { memory: 3GB }
+    resources: { memory: 3GB, memory_factor: 15 }
 
   doc2vec:
     description: 3.1.3 Doc2vec of each user's entities
@@ -289,7 +291,7 @@ tasks:
     args:
       settings: ${{ params.doc2vec }}
       seed: ${{ params.seed }}
-    resources: { cpus: "${{ params.doc2vec.threads }}", memory: 4GB }
+    resources: { cpus: "${{ params.doc2vec.threads }}", memory: 3GB, memory_factor: 25 }
 
   centrality:
     description: 3.4 Degree, PageRank and mean neighbour degree
@@ -305,7 +307,7 @@ tasks:
     outputs: out/features/centrality-${{ matrix.graph.name }}.parquet
     args:
       graph: ${{ matrix.graph.name }}
-    resources: { memory: 3GB }
+    resources: { memory: 2GB, memory_factor: 10 }
 
   biggraph:
     description: 3.4 BigGraph-style embedding of the users
@@ -319,7 +321,7 @@ tasks:
       tokens: ${{ params.graph }}
       settings: ${{ params.biggraph }}
       seed: ${{ params.seed }}
-    resources: { cpus: "${{ params.biggraph.threads }}", memory: 4GB }
+    resources: { cpus: "${{ params.biggraph.threads }}", memory: 3GB, memory_factor: 30 }
 
   node2vec:
     description: 3.4 Node2vec embedding of the users
@@ -333,7 +335,7 @@ tasks:
       tokens: ${{ params.graph }}
       settings: ${{ params.node2vec }}
       seed: ${{ params.seed }}
-    resources: { cpus: "${{ params.node2vec.threads }}", memory: 4GB }
+    resources: { cpus: "${{ params.node2vec.threads }}", memory: 3GB, memory_factor: 30 }
 
   bert-model:
     description: Fetch BERT's weights and tokenizer
@@ -359,7 +361,7 @@ tasks:
       int8: ${{ params.bert.int8 }}
       share: ${{ params.bert.share }}
       seed: ${{ params.seed }}
-    resources: { memory: 4GB }
+    resources: { memory: 4GB, memory_factor: 10 }
 
   bert-svd:
     description: 3.1.3 BERT's vectors, reduced by SVD
@@ -370,7 +372,7 @@ tasks:
     args:
       size: ${{ params.bert.svd.size }}
       seed: ${{ params.seed }}
-    resources: { memory: 2GB }
+    resources: { memory: 2GB, memory_factor: 3 }
 
   bert-autoencoder:
     description: 3.1.3 BERT's vectors, reduced by an autoencoder
@@ -382,7 +384,7 @@ tasks:
       size: ${{ params.bert.autoencoder.size }}
       epochs: ${{ params.bert.autoencoder.epochs }}
       seed: ${{ params.seed }}
-    resources: { memory: 4GB }
+    resources: { memory: 4GB, memory_factor: 3 }
 
   feature-tables:
     description: Every feature file; list a task here to bring it to every model
@@ -418,7 +420,7 @@ tasks:
       labels: out/data/labels.parquet
       tokens: ${{ tasks.tokens.outputs.tokens }}
     outputs: out/models/rows.bin
-    resources: { memory: 3GB }
+    resources: { memory: 2GB, memory_factor: 3 }
 
   bins:
     description: Bin every feature, once for all models
@@ -427,7 +429,7 @@ tasks:
       rows: out/models/rows.bin
       features: ${{ tasks.feature-tables.outputs }}
     outputs: out/models/bins.bin
-    resources: { memory: 2GB }
+    resources: { memory: 2GB, memory_factor: 2 }
 
   encodings:
     description: Encode users and tokens by their labels, out of fold
@@ -437,7 +439,7 @@ tasks:
     outputs: out/models/${{ matrix.stage }}/encodings.bin
     args:
       stage: ${{ matrix.stage }}
-    resources: { memory: 4GB }
+    resources: { memory: 3GB, memory_factor: 6 }
 
   trees: &trees
     description: 4.1, 4.3, 4.4 Boosted trees, stopped early on the hold-out
@@ -459,7 +461,7 @@ tasks:
       bag: ${{ matrix.seed }}
       seed: ${{ params.seed }}
       beyond: ${{ params.beyond }}
-    resources: { cpus: 4, memory: 12GB }
+    resources: { cpus: 4, memory: 12GB, memory_factor: 3 }
 
   nets: &nets
     <<: *trees
@@ -469,7 +471,7 @@ tasks:
       fold: ${{ params.nets.folds }}
       seed: ${{ params.nets.seeds }}
     module: tasks/models/nets.ts
-    resources: { memory: 6GB }
+    resources: { memory: 4GB, memory_factor: 2 }
 
   models:
     description: Every model of stage one
@@ -485,6 +487,7 @@ tasks:
     outputs: { scores: out/holdout/scores.json, figures: out/holdout/figures.json }
     figures: out/holdout/figures.json
     args: ${{ params.ensemble }}
+    resources: { memory: 1GB }
 
   refit-trees:
     <<: *trees

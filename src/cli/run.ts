@@ -9,6 +9,7 @@ import { Display } from "./display.ts";
 import type { Handler, Invocation } from "./flags.ts";
 import { dim, print, printJson } from "./format.ts";
 
+const MANY_TASKS = 500;
 const SIGNAL_STATUS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
 /** Calls `work` with the options that the flags ask for, and gives the exit status. */
@@ -50,7 +51,10 @@ export function runAsJson(run: RunRecord) {
 
 export const runCommand: Handler = (invocation) =>
   withBuildOptions(invocation, async (options, display) => {
-    const run = await build(await openProject(invocation.load), options);
+    const project = await openProject(invocation.load);
+    // The work for each task is spread too thin to repay V8's optimiser, which takes a processor from the tasks.
+    if (project.pipeline.tasks.length > MANY_TASKS) (await import("node:v8")).setFlagsFromString("--no-opt");
+    const run = await build(project, options);
     display.summarize(run);
     if (invocation.flags.json) printJson(runAsJson(run));
     return [run];

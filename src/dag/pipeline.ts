@@ -14,6 +14,8 @@ export interface Resources {
   cpus: number;
   /** In bytes; 0 when not declared. */
   memory: number;
+  /** Bytes of memory for each byte of input, where that comes to less. */
+  memoryFactor?: number;
   gpus: number;
 }
 

@@ -82,11 +82,14 @@ export function withoutIsolated(graph: Graph): { ids: Int32Array; graph: Graph }
   return { ids: ids.subarray(0, nodes), graph: { nodes, offsets: offsets.subarray(0, nodes + 1), neighbours } };
 }
 
-function sumOverNeighbours({ offsets, neighbours }: Graph, node: number, values: Float64Array): number {
+function sumOf(values: Float64Array, indices: Int32Array, first: number, end: number): number {
   let sum = 0;
-  for (let at = offsets[node]; at < offsets[node + 1]; at++) sum += values[neighbours[at]];
+  for (let at = first; at < end; at++) sum += values[indices[at]];
   return sum;
 }
+
+const sumOverNeighbours = ({ offsets, neighbours }: Graph, node: number, values: Float64Array) =>
+  sumOf(values, neighbours, offsets[node], offsets[node + 1]);
 
 /** NaN for a node with no neighbours. */
 export function meanNeighbourDegrees(graph: Graph): Float64Array {
@@ -96,20 +99,27 @@ export function meanNeighbourDegrees(graph: Graph): Float64Array {
 
 /** The mean change of a rank in one round, against the mean rank, at which PageRank stops. */
 const TOLERANCE = 1e-7;
+const FETCHED_AT_ONCE = 1024;
 
-/** Sums to 1. Ranks are updated in place (Gauss-Seidel), which halves the rounds. */
+/** Sums to 1. Ranks are updated in place and overshoot (over-relaxation), which takes a seventh of the rounds. */
 export function pageRanks(graph: Graph, damping = 0.85): Float64Array {
   if (!(damping >= 0 && damping < 1)) throw new RangeError(`damping must be at least 0 and under 1, not ${damping}`);
   const degree = degrees(graph);
+  const overshoot = 2 / (1 + Math.sqrt(1 - damping ** 2));
   const ranks = new Float64Array(graph.nodes).fill(1);
   const shares = ranks.map((rank, node) => rank / degree[node]);
   for (let change = graph.nodes; change > TOLERANCE * graph.nodes; ) {
     change = 0;
-    for (let node = 0; node < graph.nodes; node++) {
-      const rank = 1 - damping + damping * sumOverNeighbours(graph, node, shares);
-      change += Math.abs(rank - ranks[node]);
-      ranks[node] = rank;
-      shares[node] = rank / degree[node];
+    for (let node = 0, fetched = 0; node < graph.nodes; node++) {
+      // Short sums wait for each cache miss in turn, so a long one, whose misses overlap, goes ahead of them.
+      if (graph.offsets[node + 1] > fetched) {
+        const end = Math.min(graph.offsets[node + 1] + FETCHED_AT_ONCE, graph.neighbours.length);
+        if (sumOf(shares, graph.neighbours, graph.offsets[node + 1], end) < Number.POSITIVE_INFINITY) fetched = end;
+      }
+      const step = 1 - damping + damping * sumOverNeighbours(graph, node, shares) - ranks[node];
+      change += Math.abs(step);
+      ranks[node] += overshoot * step;
+      shares[node] = ranks[node] / degree[node];
     }
   }
   // What leaks at nodes with no neighbours would be shared evenly, which only changes the scale.

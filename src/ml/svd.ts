@@ -109,10 +109,10 @@ export function fitSvd(whole: SparseMatrix | DenseMatrix, options: SvdOptions): 
   if (!Number.isInteger(size) || size < 1) throw new RangeError(`size must be a whole number from 1, not ${size}`);
   if (!(iterations >= 1)) throw new RangeError(`iterations must be at least 1, not ${iterations}`);
   const narrowed = "offsets" in whole ? mergeLoneColumns(whole) : undefined;
-  const matrix = narrowed?.matrix ?? whole;
-  const { width } = matrix;
+  const { width } = narrowed?.matrix ?? whole;
   const kernel = newProducts();
-  const multiply = "offsets" in matrix ? sparseGram(kernel, matrix) : denseGram(kernel, matrix, threads, maxRows);
+  const multiply =
+    "offsets" in whole ? sparseGram(kernel, narrowed?.matrix ?? whole) : denseGram(kernel, whole, threads, maxRows);
   const space = new Space(kernel, width);
   const basis = space.zeros(Math.min(width, wholePanels(size + OVERSAMPLING)));
   const images = space.zeros(basis.length);

@@ -40,6 +40,8 @@ export interface Problem<Settings> extends Stage {
   checkpoint: { load(): Uint8Array | undefined; save(bytes: Uint8Array): void };
 }
 
+/** Whether a model has any use for a family of columns. */
+type Reads<Settings> = (family: string, settings: Settings) => boolean;
 type Fitted = Omit<Training, "model"> & { predictions: ArrayLike<number> };
 type Learner<Settings> = (problem: Problem<Settings>) => Fitted | Promise<Fitted>;
 
@@ -53,13 +55,18 @@ function commonUsersOnly(rows: Rows, { fit, choose, predict, labels }: Stage): S
   return { fit: common(fit), choose: common(choose), predict: common(predict), labels };
 }
 
-function loadTable(rows: Rows, files: Columns[], { model, without = [], beyond }: ModelArgs<unknown>) {
+function loadTable(
+  rows: Rows,
+  files: Columns[],
+  { model, without = [], beyond }: ModelArgs<unknown>,
+  reads: (family: string) => boolean,
+) {
   const leftOut = [
     without,
     model === COMMON_USER ? [] : COMMON_USER_FAMILIES,
     beyond.residuals ? [] : "residuals",
   ].flat();
-  const columns = files.flatMap((file) => file.load(({ family }) => !isInFamilies(family, leftOut)));
+  const columns = files.flatMap((file) => file.load(({ family }) => reads(family) && !isInFamilies(family, leftOut)));
   const keyedBy = (key: string) => columns.filter((column) => column.key === key);
   const grouped = { index: rows.read("user", "Int32Array"), groups: rows.about.users, columns: keyedBy("user") };
   return { columns, table: { rows: rows.about.all, columns: keyedBy("row"), grouped } };
@@ -93,7 +100,10 @@ function meanLength(paths: string[], model: string): number {
   return runs.reduce((sum, { length }) => sum + length, 0) / runs.length;
 }
 
-export function modelTask<Settings>(learn: Learner<Settings>): Task<Inputs, string, ModelArgs<Settings>> {
+export function modelTask<Settings>(
+  learn: Learner<Settings>,
+  reads: Reads<Settings> = () => true,
+): Task<Inputs, string, ModelArgs<Settings>> {
   return async ({ inputs, outputs, args, cpus, scratch, progress }) => {
     const { model, fold, settings } = args;
     const rows = new Rows(inputs.rows);
@@ -108,7 +118,7 @@ export function modelTask<Settings>(learn: Learner<Settings>): Task<Inputs, stri
       const encodings = new Columns(inputs.encodings);
       const { predictions, ...rest } = await learn({
         ...stage,
-        ...loadTable(rows, [new Columns(inputs.bins), encodings], args),
+        ...loadTable(rows, [new Columns(inputs.bins), encodings], args, (family) => reads(family, settings)),
         model,
         settings,
         rows,

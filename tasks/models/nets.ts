@@ -7,7 +7,12 @@ import { modelTask } from "./model.ts";
 const CONVOLVED = ["word2vec-entities", "word2vec-hashtags", "word2vec-mentions", "biggraph-uh"];
 const LEARNED = ["word2vec", "doc2vec", "bert", "biggraph", "node2vec"];
 
-export default modelTask<Omit<NetOptions, "trainRows">>(async (problem) => {
+type Settings = Omit<NetOptions, "trainRows">;
+
+const reads = (family: string, { kind }: Settings) =>
+  !isInFamilies(family, LEARNED) || (kind === "cnn" && CONVOLVED.includes(family));
+
+export default modelTask<Settings>(async (problem) => {
   const { rows, table, columns, labels, weights, length, settings, seed, progress, checkpoint } = problem;
   const namesWhere = (keep: (family: string) => boolean) =>
     columns.filter(({ family, categorical }) => !categorical && keep(family)).map(({ name }) => name);
@@ -39,4 +44,4 @@ export default modelTask<Omit<NetOptions, "trainRows">>(async (problem) => {
     length: net.epochs,
     curve: net.curve.map(({ epoch, train, validation }) => ({ step: epoch, training: train, validation })),
   };
-});
+}, reads);

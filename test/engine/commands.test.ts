@@ -203,3 +203,18 @@ test("each task is told its share, has its own GPU, and runs alone if it asks fo
   expect(project.read("gpus").split("\n").sort()).toEqual(["", "4", "7"]);
   expect(project.read("shares")).toBe("3\n3\n3\n");
 });
+
+test("small inputs lower a task's memory by its factor, and large ones leave it as declared", async () => {
+  const task = (inputs, run) => ({
+    matrix: { k: [1, 2] },
+    inputs,
+    resources: { memory: "900TB", memory_factor: 1e9 },
+    run,
+  });
+  const tasks = {
+    small: task("empty", "echo >> met; until [ $(wc -l < met) = 2 ]; do sleep 0.05; done"),
+    large: task("megabyte", "mkdir busy; sleep 0.1; rmdir busy"),
+  };
+  const project = new Project({ tasks }, { empty: "", megabyte: "x".repeat(1e6) });
+  expect(Object.values(await project.run("-j", "2"))).toEqual(["ran", "ran", "ran", "ran"]);
+});

@@ -168,3 +168,22 @@ test("an output still being written when the shell ends is waited for", async ()
   await project.run();
   expect(project.read("out/a")).toBe("late\n");
 });
+
+test("a plain command behaves as in a shell of its own", async () => {
+  const lines = {
+    stops: "false; : > out/stops",
+    piped: "false | cat > out/piped",
+    unknown: "no-such-program > out/unknown",
+    moves: "cd out; umask 077; leak=1; : > moves",
+    after: "printenv leak > out/after || echo clean > out/after",
+    first: "echo $$ > out/first",
+    second: "echo $$ > out/second",
+  };
+  const tasks = Object.entries(lines).map(([name, run]) => [name, { outputs: `out/${name}`, run }]);
+  const project = new Project({ tasks: Object.fromEntries(tasks) });
+  const { stderr } = await project.dag("run", "--keep-going", "-j", "1");
+  expect(project.filesIn("out")).toEqual(["out/after", "out/first", "out/moves", "out/second"]);
+  expect(stderr).toContain("line 1: no-such-program: command not found");
+  expect(project.read("out/after")).toBe("clean\n");
+  expect(project.read("out/first")).not.toBe(project.read("out/second"));
+});

@@ -22,7 +22,7 @@ test("touching a file, or moving or copying the project, reruns nothing", async 
   }
 });
 
-test.each([10, 3_000_000, 9_000_000])("an edit that keeps size and mtime reruns (%i bytes)", async (size) => {
+test.each([10, 3_000_000, 140_000_000])("an edit that keeps size and mtime reruns (%i bytes)", async (size) => {
   const project = new Project(chain);
   for (const letter of "xy") {
     project.write("in.txt", letter.padStart(size));

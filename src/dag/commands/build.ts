@@ -22,12 +22,11 @@ export async function build(project: Project, options: BuildOptions): Promise<Ru
 
 async function settle(project: Project, options: BuildOptions, mayTrust: boolean): Promise<RunEnd> {
   const began = new Date();
+  // Planning counts, since it hashes the sources.
+  const timing = () => ({ time: began.toISOString(), seconds: (Date.now() - began.getTime()) / 1000 });
   const proofs = new Proofs(project, options.targets, options.env);
   if (mayTrust) proofs.check();
-  if (proofs.coverEveryTask) {
-    const seconds = (Date.now() - began.getTime()) / 1000;
-    return { status: "done", time: began.toISOString(), seconds, tasks: proofs.merge([]) };
-  }
+  if (proofs.coverEveryTask) return { status: "done", ...timing(), tasks: proofs.merge([]) };
 
   const run = new Run(await makePlan(project, options.targets, options.env, proofs.holding), options);
   const end = await run.end;
@@ -37,5 +36,5 @@ async function settle(project: Project, options: BuildOptions, mayTrust: boolean
   }
   const tasks = proofs.merge(end.tasks);
   if (!options.only) proofs.save(tasks, new Map(run.works.map((work) => [work.task.name, work])));
-  return { ...end, tasks };
+  return { ...end, ...timing(), tasks };
 }

@@ -67,7 +67,10 @@ export function readResources(tree: Tree): Resources {
     return fail(entry, `"${key}" must be a whole number from ${least} up, not ${describe(entry)}.`);
   };
   const memory = field(resources, "memory");
-  return { cpus: count("cpus", 1), memory: memory ? readBytes(memory) : 0, gpus: count("gpus", 0) };
+  const factor = field(resources, "memory_factor");
+  if (factor && !memory) fail(factor, '"memory_factor" only lowers "memory", so that must be given too.');
+  const memoryFactor = factor && count("memory_factor", 1);
+  return { cpus: count("cpus", 1), memory: memory ? readBytes(memory) : 0, memoryFactor, gpus: count("gpus", 0) };
 }
 
 /** A bare number is refused, because tools disagree on its unit. */

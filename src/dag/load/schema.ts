@@ -40,6 +40,7 @@ const task = map({
     map({
       cpus: key("Processors; 1 by default.", count),
       memory: key("A size such as 512MB or 4GB.", text),
+      memory_factor: key("Small inputs take less than `memory`: 500MB and this many times their size.", count),
       gpus: key("Graphics cards; 0 by default.", count),
     }),
   ),

@@ -1,6 +1,10 @@
 // Completes a shell task's script at run time, when it is known what its globs match.
 import type { Action } from "../pipeline.ts";
 
+export const STRICTNESS = ["-e", "-o", "pipefail"];
+export const BASH = ["bash", "--norc", ...STRICTNESS];
+export const INLINE_BASH = [...BASH, "-c", "--"];
+
 export function quoteWord(text: string): string {
   return /^[\w./+:,@%-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { mapPaths } from "../load/paths.ts";
-import { shellScript } from "../load/script.ts";
+import { BASH, INLINE_BASH, shellScript } from "../load/script.ts";
 import { moduleCommand } from "../module/launch.ts";
 import type { TaskSpec } from "../pipeline.ts";
 import type { Reading } from "../plan/reader.ts";
@@ -11,7 +11,6 @@ import type { Workspace } from "../store/workspace.ts";
 
 /** Linux refuses an argument of more than 128 KiB. */
 const LONGEST_INLINE_SCRIPT = 30_000;
-const BASH = ["bash", "--norc", "-e", "-o", "pipefail"];
 
 export interface Setting {
   workspace: Workspace;
@@ -31,7 +30,7 @@ export function commandFor({ name, action, inputs, outputs }: TaskSpec, reading:
     return moduleCommand({ ...job, cpus, scratch, progressFile, compiledFolder }, `${filePrefix}.json`);
   }
   const script = shellScript(action, (glob) => reading.matches.get(glob) ?? []);
-  if (script.length <= LONGEST_INLINE_SCRIPT) return [...BASH, "-c", "--", script];
+  if (script.length <= LONGEST_INLINE_SCRIPT) return [...INLINE_BASH, script];
   writeFileSync(`${filePrefix}.sh`, script);
   return [...BASH, `${filePrefix}.sh`];
 }

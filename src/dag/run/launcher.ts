@@ -1,7 +1,7 @@
 // Standing shells that start programs. Forking Node costs several times as much, and blocks it meanwhile.
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { quoteWord } from "../load/script.ts";
+import { INLINE_BASH, quoteWord, STRICTNESS } from "../load/script.ts";
 
 export interface Launch {
   argv: string[];
@@ -10,7 +10,21 @@ export interface Launch {
   logFile: string;
 }
 
+/** On one line, so that bash's messages about a command say line 1. */
+const SERVE = `while IFS= read -r -d '' dag_request; do eval "$dag_request"; done`;
+
 const idle = new Set<Launcher>();
+
+/** Whatever could tell a subshell from a new bash: any expansion but dag's own, a second line, and these builtins. */
+const NEEDS_OWN_SHELL =
+  /\$(?!\{dag_\w+(\[@\])?\})|[`\\\n]|(?<![\w./-])(\.|source|eval|exec|trap|set|declare|typeset|export|return|wait|jobs)(?![\w./-])/;
+
+/** Starting bash takes longer than a small command does, so a plain line runs in the subshell that is already there. */
+function invocation(argv: string[]): string {
+  const script = INLINE_BASH.every((word, index) => argv[index] === word) && argv[INLINE_BASH.length];
+  if (!script || NEEDS_OWN_SHELL.test(script)) return `exec ${argv.map(quoteWord).join(" ")}`;
+  return `set ${STRICTNESS.join(" ")}; eval ${quoteWord(script)}`;
+}
 
 /** Runs one program at a time, and ends when dag does, with its standard input. */
 class Launcher {
@@ -21,7 +35,11 @@ class Launcher {
 
   constructor(env: NodeJS.ProcessEnv) {
     this.#env = env;
-    this.#shell = spawn("bash", ["--norc", "-s"], { env, detached: true, stdio: ["pipe", "ignore", "ignore", "pipe"] });
+    this.#shell = spawn("bash", ["--norc", "-c", SERVE], {
+      env,
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore", "pipe"],
+    });
     this.#replies = this.#shell.stdio[3] as Socket;
     const fail = (reason: string) => {
       idle.delete(this);
@@ -45,14 +63,14 @@ class Launcher {
     for (const [name, value] of Object.entries(env)) {
       if (value !== undefined && value !== this.#env[name]) steps.push(`export ${quoteWord(`${name}=${value}`)}`);
     }
-    const job = `(${steps.join(" && ")} && exec ${argv.map(quoteWord).join(" ")}) </dev/null >>${quoteWord(logFile)} 2>&1 3>&-`;
+    const job = `(${steps.join(" && ")} || exit; ${invocation(argv)}) </dev/null >>${quoteWord(logFile)} 2>&1 3>&-`;
     const reply = () => new Promise<number>((resolve, reject) => this.#awaited.push({ resolve, reject }));
     const [group, status] = [reply(), reply()];
     status.catch(() => {});
     idle.delete(this);
     this.#replies.ref();
     // Job control gives the program a process group of its own.
-    this.#shell.stdin?.write(`set -m; ${job} & set +m; echo $! >&3; wait $!; echo $? >&3\n`);
+    this.#shell.stdin?.write(`set -m; ${job} & set +m; echo $! >&3; wait $!; echo $? >&3\0`);
     return { group, status };
   }
 }

@@ -44,7 +44,12 @@ export function placeResult({ project }: Plan, task: PlannedTask, { result, reco
     seconds,
     accepted,
   };
-  for (const path of task.outputs) placements.set(path, { ...placement, digest: digestOf(outputs[path]) });
+  for (const path of task.outputs) {
+    const placed = placements.get(path);
+    const isSame =
+      placed?.record === record && placed.signature === task.signature && placed.pipeline === placement.pipeline;
+    if (!isSame) placements.set(path, { ...placement, digest: digestOf(outputs[path]) });
+  }
   placements.flush();
   // A result was in use for as long as it was in place.
   if (displaced && displaced !== record) store.touch(displaced);

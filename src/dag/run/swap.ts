@@ -1,12 +1,12 @@
 // Replaces a task's outputs so that, whatever happens, the previous ones can come back.
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { isAsPlaced, type Outputs } from "../plan/verdict.ts";
 import { move, remove, statsOf } from "../store/files.ts";
 import { digestOf } from "../store/snapshot.ts";
 import type { Listener } from "./events.ts";
 import type { Trace } from "./executor.ts";
 import { heldPath, type Session } from "./session.ts";
+
+const SLOW_TO_DELETE = 128 << 20;
 
 export class Swap {
   readonly id: string;
@@ -15,6 +15,8 @@ export class Swap {
   readonly #previous: Outputs;
   /** Of the previous outputs, those that dag did not write as they were. */
   readonly #foreign = new Map<string, "edited" | "unknown">();
+  /** The places among the paths of those that held something. */
+  #moved: number[] = [];
   #isWriting = false;
 
   constructor(session: Session, previous: Outputs) {
@@ -33,15 +35,12 @@ export class Swap {
   /** Moves the previous outputs away. `commit` or `undo` must follow, even if this throws. */
   begin(): void {
     const { workspace, attempts } = this.#session;
-    const present = this.#paths.map((path) => statsOf(workspace.absolute(path)) !== undefined);
-    if (present.includes(true)) {
+    this.#moved = [...this.#paths.keys()].filter((index) => statsOf(workspace.absolute(this.#paths[index])));
+    if (this.#moved.length > 0) {
       attempts.set(this.id, { outputs: this.#paths });
       attempts.flush();
     }
-    this.#paths.forEach((path, index) => {
-      if (present[index]) move(workspace.absolute(path), this.#held(index));
-      else mkdirSync(dirname(workspace.absolute(path)), { recursive: true });
-    });
+    for (const index of this.#moved) move(workspace.absolute(this.#paths[index]), this.#held(index));
     this.#isWriting = true;
     this.track({});
   }
@@ -60,7 +59,11 @@ export class Swap {
       }
     });
     this.#end();
-    for (const index of this.#paths.keys()) remove(this.#held(index));
+    for (const index of this.#moved) {
+      const isLarge = (statsOf(this.#held(index))?.size ?? 0) > SLOW_TO_DELETE;
+      if (isLarge) this.#session.workspace.store.discard(this.#held(index));
+      else remove(this.#held(index));
+    }
   }
 
   /** Takes no disk space, so it also works on a full disk. Does nothing after `commit`. */

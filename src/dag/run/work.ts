@@ -1,5 +1,8 @@
 // Brings one task up to date: finds it current, restores it, or executes it and stores its result.
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { readProgress } from "../module/launch.ts";
+import type { Resources } from "../pipeline.ts";
 import { compareIngredients } from "../plan/key.ts";
 import type { Plan, PlannedTask } from "../plan/plan.ts";
 import { firstTouched, Reader, type Reading } from "../plan/reader.ts";
@@ -41,6 +44,16 @@ export interface Worksite {
 const PROGRESS_MILLISECONDS = 100;
 /** A task whose input changes under it gets one more try. */
 const MOST_TRIES = 2;
+
+/** What a task takes whatever its inputs. */
+const BASE_MEMORY = 500e6;
+
+function needsOf({ spec: { resources } }: PlannedTask, { listings }: Reading): Resources {
+  if (!resources.memoryFactor) return resources;
+  const entries = listings.flatMap(({ snapshot }) => snapshot);
+  const inputBytes = entries.reduce((total, entry) => total + (entry.kind === "file" ? entry.size : 0), 0);
+  return { ...resources, memory: Math.min(resources.memory, BASE_MEMORY + resources.memoryFactor * inputBytes) };
+}
 
 export class Work {
   readonly task: PlannedTask;
@@ -98,7 +111,9 @@ export class Work {
         gpus: [],
         release() {},
       };
-      const share = mustExecute ? elsewhere || (await pool.take(task.spec.resources, urgency, this.#site)) : undefined;
+      const share = mustExecute
+        ? elsewhere || (await pool.take(needsOf(task, expected), urgency, this.#site))
+        : undefined;
       let unlock: (() => void) | undefined;
       try {
         unlock = halted.aborted ? undefined : session.tryLock(task.outputs[0] ?? task.name);
@@ -254,6 +269,7 @@ export class Work {
     const workspace = this.#workspace;
     const filePrefix = `${session.folder}/${swap.id}`;
     const [scratch, progressFile] = [this.#scratchFor(reading), `${filePrefix}.progress`];
+    for (const path of this.task.outputs) mkdirSync(dirname(workspace.absolute(path)), { recursive: true });
     session.openScratch(scratch);
     dropBytecode(reading);
     const argv = commandFor(spec, reading, { workspace, filePrefix, progressFile, scratch, cpus });

@@ -1,5 +1,5 @@
 // SHA-256 of bytes and of files, remembered by each file's stamp.
-import { createHash, hash, subtle } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { promises, readFileSync, type Stats } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Journal } from "./journal.ts";
@@ -9,9 +9,8 @@ export type Hash = string & { readonly brand: "sha256" };
 /** Files up to this size are handled at once; larger ones leave the event loop free. */
 export const SMALL_FILE = 1 << 20;
 
-const PIECE_BYTES = 4 << 20;
-/** The size of Node's thread pool. */
-const PIECES_AT_ONCE = 4;
+/** Starting threads takes about as long as hashing a third of this. */
+const WORTH_THREADS = 128 << 20;
 
 export function hashOf(data: string | Buffer): Hash {
   return hash("sha256", data) as Hash;
@@ -55,30 +54,6 @@ export async function hashLargeFile(path: string): Promise<Hash> {
   return sha.digest("hex") as Hash;
 }
 
-/** The hash of the hashes of a file's pieces, which several threads can share. */
-async function hashInPieces(path: string): Promise<Hash> {
-  const file = await promises.open(path);
-  const digests: Buffer[] = [];
-  let next = 0;
-  const hashPieces = async () => {
-    const buffer = Buffer.allocUnsafe(PIECE_BYTES);
-    for (let filled = PIECE_BYTES; filled === PIECE_BYTES; ) {
-      const index = next++;
-      filled = 0;
-      for (let got = -1; got !== 0 && filled < PIECE_BYTES; filled += got) {
-        got = (await file.read(buffer, filled, PIECE_BYTES - filled, index * PIECE_BYTES + filled)).bytesRead;
-      }
-      if (filled > 0) digests[index] = Buffer.from(await subtle.digest("SHA-256", buffer.subarray(0, filled)));
-    }
-  };
-  try {
-    await Promise.all(Array.from({ length: PIECES_AT_ONCE }, hashPieces));
-  } finally {
-    await file.close();
-  }
-  return hashOf(`pieces ${digests.map((digest) => digest.toString("hex")).join()}`);
-}
-
 export class FileHasher {
   readonly #stamps: Journal<[stamp: string, hash: Hash]>;
   /** Large files take turns, so that one that many tasks read is hashed once. */
@@ -102,8 +77,9 @@ export class FileHasher {
 
   /** For source data, which is never stored under its hash and so is free to take a quicker one. */
   hashSource(path: string, stats: Stats): Hash | Promise<Hash> {
-    if (stats.size <= 2 * PIECE_BYTES) return this.hash(path, stats);
-    return this.#hashLarge(path, stats, `${stampOf(stats)} in pieces`, hashInPieces);
+    if (stats.size <= WORTH_THREADS) return this.hash(path, stats);
+    const read = async () => hashOf(`pieces ${await (await import("./pieces.ts")).hashPieces(path, stats.size)}`);
+    return this.#hashLarge(path, stats, `${stampOf(stats)} in pieces`, read);
   }
 
   #recall(path: string, stamp: string): Hash | undefined {

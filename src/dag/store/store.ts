@@ -1,4 +1,5 @@
 // File contents by SHA-256, and one record for each result.
+import { spawn } from "node:child_process";
 import {
   chmodSync,
   constants,
@@ -14,7 +15,7 @@ import {
 import { dirname } from "node:path";
 import type { Value } from "../pipeline.ts";
 import type { Ingredient } from "../plan/key.ts";
-import { isMissing, parseJson, randomName, remove, statsOf, unlessMissing, withFolder } from "./files.ts";
+import { isMissing, move, parseJson, randomName, remove, statsOf, unlessMissing, withFolder } from "./files.ts";
 import { type Hash, hashOf, isHash, SMALL_FILE } from "./hash.ts";
 import { Journal } from "./journal.ts";
 import { digestOf, type HashFile, isContained, type Snapshot, takeSnapshot, within } from "./snapshot.ts";
@@ -76,10 +77,10 @@ export class Store {
 
   /** An object's mtime is its last use, which `gc` goes by. Returns whether the object exists. */
   touch(hash: Hash, size?: number): boolean {
-    const stats = statsOf(this.pathOf(hash));
-    if (!stats || (size !== undefined && stats.size !== size)) return false;
+    const [path, now] = [this.pathOf(hash), Date.now() / 1000];
+    if (size !== undefined && statsOf(path)?.size !== size) return false;
     try {
-      utimesSync(this.pathOf(hash), new Date(), new Date());
+      utimesSync(path, now, now);
     } catch (error) {
       // Only its owner may set a file's times, and a store may be shared by several users.
       return !isMissing(error);
@@ -105,6 +106,14 @@ export class Store {
       throw error;
     }
     return hash;
+  }
+
+  /** Deletes a large path in the background, as freeing a gigabyte can take half a second. `gc` takes any remains. */
+  discard(path: string): void {
+    const temporary = this.temporaryPath();
+    move(path, temporary);
+    const child = spawn("rm", ["-rf", temporary], { detached: true, stdio: "ignore" });
+    child.on("error", () => remove(temporary)).unref();
   }
 
   /** Stores all that lies at a path. */
@@ -158,6 +167,8 @@ export class Store {
    */
   async extract(snapshot: Snapshot, top: string, hashFile: HashFile): Promise<boolean> {
     if (!isContained(snapshot)) return false;
+    const [first] = snapshot;
+    if (first?.kind === "file" && first.size <= SMALL_FILE) return this.#extractSmall(first, top);
     mkdirSync(dirname(top), { recursive: true });
     try {
       for (const entry of snapshot) {
@@ -179,5 +190,14 @@ export class Store {
     const sound = new Set(written.map((entry) => entry.kind === "file" && entry.hash));
     for (const entry of snapshot) if (entry.kind === "file" && !sound.has(entry.hash)) remove(this.pathOf(entry.hash));
     return false;
+  }
+
+  /** Checks the bytes on their way, and so need not read them back. */
+  #extractSmall({ hash, mode }: { hash: Hash; mode: number }, path: string): boolean {
+    const bytes = this.read(hash);
+    if (!bytes) return false;
+    withFolder(path, () => writeFileSync(path, bytes, { flag: "wx", mode: 0o600 }));
+    chmodSync(path, mode & 0o777);
+    return true;
   }
 }

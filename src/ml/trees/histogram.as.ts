@@ -120,9 +120,13 @@ function fetchRows(block: usize, stride: usize, lanes: v128, indices: usize, cou
 
 /** Lists the places and sums of the rows that a sparse block holds, and returns how many they are. */
 function keepPresent(places: usize, indices: usize, sums: usize, count: usize, workspace: usize): usize {
+  // Cache misses overlap only in a loop whose stores do not wait on them for an address.
+  for (let at: usize = 0; at < 4 * count; at += 4) {
+    store<i32>(workspace + at, load<i32>(places + 4 * load<usize>(indices + at)), TILE_INDICES);
+  }
   let kept: usize = 0;
   for (let at: usize = 0; at < count; at++) {
-    const place = load<i32>(places + 4 * load<usize>(indices + 4 * at));
+    const place = load<i32>(workspace + 4 * at, TILE_INDICES);
     store<i32>(workspace + 4 * kept, place, TILE_INDICES);
     store<i64>(workspace + 8 * kept, load<i64>(sums + 8 * at), TILE_SUMS);
     kept += -place >>> 31;

@@ -167,11 +167,13 @@ function copyRows(to: usize, from: usize, rows: usize): void {
 
 /** Rows of one group are neighbours. Lists each group once with its rows' sum, and returns how many there are. */
 function sumByGroup(rows: usize, sums: usize, count: usize, groupOf: usize, groups: usize, groupSums: usize): usize {
+  for (let at: usize = 0; at < 4 * count; at += 4)
+    store<usize>(groups + at, load<usize>(groupOf + 4 * load<usize>(rows + at)));
   let index: usize = -1;
   let previous: usize = -1;
   let sum: i64 = 0;
   for (let at: usize = 0; at < count; at++) {
-    const group = load<usize>(groupOf + 4 * load<usize>(rows + 4 * at));
+    const group = load<usize>(groups + 4 * at);
     const isNew = <usize>(group != previous);
     sum = (sum & (<i64>isNew - 1)) + load<i64>(sums + 8 * at);
     index += isNew;
