@@ -51,7 +51,9 @@ export function objectsOf(result: Result): Hash[] {
 
 /** A reflink where the file system has them, else a copy. Never a hard link: an edit would reach the store. */
 function copy(from: string, to: string, size: number): Promise<void> | void {
-  return (size <= SMALL_FILE ? copyFileSync : promises.copyFile)(from, to, constants.COPYFILE_FICLONE);
+  // Unless told that the file is new, Node truncates it, and ext4 then starts writing it out when it is closed.
+  const mode = constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL;
+  return (size <= SMALL_FILE ? copyFileSync : promises.copyFile)(from, to, mode);
 }
 
 export class Store {
