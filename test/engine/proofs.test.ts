@@ -1,6 +1,10 @@
 // A task that was found current is not planned again, and yet no change to it goes unseen.
 import * as fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { build } from "../../src/dag/commands/build.ts";
+import { openProject } from "../../src/dag/project.ts";
+import { Pool } from "../../src/dag/run/pool.ts";
 import { Project } from "./project.ts";
 
 const tasks = {
@@ -62,4 +66,27 @@ test("a run records the tasks that it did not plan", async () => {
   expect(after.tasks.map(({ name, state }) => `${name} ${state}`)).toEqual(["a current", "b current", "c ran"]);
   expect(after.tasks[1].record).toBe(before.tasks[1].record);
   expect((await project.json("run")).id).toBe(after.id);
+});
+
+test("a proven task is rebuilt if what it reads changes during the run", async () => {
+  const copy = (inputs, name) => ({ inputs, outputs: `out/${name}`, run: `cat ${inputs.join(" ")} > out/${name}` });
+  const fork = {
+    root: copy(["root.txt"], "root"),
+    middle: copy(["out/root", "middle.txt"], "middle"),
+    proven: copy(["out/middle"], "proven"),
+    edited: copy(["out/middle", "edited.txt"], "edited"),
+  };
+  const project = new Project({ tasks: fork }, { "root.txt": "r", "middle.txt": "1", "edited.txt": "1" });
+  const run = async (listen = () => {}) => {
+    await sleep(50);
+    const opened = await openProject({ file: project.path("pipeline.yaml"), profiles: [], set: [] });
+    return build(opened, { targets: [], env: process.env, pool: new Pool(), listen });
+  };
+  await run();
+  await run();
+  project.write("edited.txt", "2");
+  const planned = [];
+  await run(({ type, tasks }) => type === "planned" && planned.push(tasks) === 1 && project.write("middle.txt", "2"));
+  expect(planned).toEqual([3, 4]);
+  expect(project.read("out/proven")).toBe("r2");
 });
