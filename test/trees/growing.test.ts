@@ -177,3 +177,13 @@ test("a table spread over several memories, with few columns cached, grows the s
   expect(whole.tree.splits).toHaveLength(99);
   expect(spread).toEqual(whole);
 });
+
+test("a mostly empty column is summed right in a table too long for the cache", () => {
+  const values = Array.from({ length: 300_000 }, (_, row) => (row % 50 === 7 ? 1 + (row % 100 > 50) : 0));
+  const gradients = values.map((value) => (value === 2 ? -3 : 1));
+  const grower = growerOf([values], gradients);
+  const { splits, values: leafValues } = growLeafwise(grower, { leaves: 2 });
+  grower.close();
+  expect(splits).toMatchObject([{ threshold: 1.5 }]);
+  expect([...leafValues]).toEqual([-1, 3]);
+});

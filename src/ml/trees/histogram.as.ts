@@ -53,6 +53,8 @@ class Job {
 const LINE: usize = 64;
 const MAX_WIDTH: usize = 32;
 const TILE_ROWS: usize = 1024;
+/** A table with no more rows keeps its places in the cache. */
+const CACHED_PLACES: usize = 1 << 18;
 /** 256 bins, and a cache line more so that the columns' first bins do not compete for one cache set. */
 const LANE: usize = 2048 + 64;
 // A thread's own memory. The bins at its start and the level scores are zero between uses.
@@ -121,12 +123,15 @@ function fetchRows(block: usize, stride: usize, lanes: v128, indices: usize, cou
 /** Lists the places and sums of the rows that a sparse block holds, and returns how many they are. */
 function keepPresent(places: usize, indices: usize, sums: usize, count: usize, workspace: usize): usize {
   // Cache misses overlap only in a loop whose stores do not wait on them for an address.
-  for (let at: usize = 0; at < 4 * count; at += 4) {
+  const gathersFirst = load<usize>(indices + 4 * count - 4) > CACHED_PLACES;
+  for (let at: usize = 0; gathersFirst && at < 4 * count; at += 4) {
     store<i32>(workspace + at, load<i32>(places + 4 * load<usize>(indices + at)), TILE_INDICES);
   }
   let kept: usize = 0;
   for (let at: usize = 0; at < count; at++) {
-    const place = load<i32>(workspace + 4 * at, TILE_INDICES);
+    const place = gathersFirst
+      ? load<i32>(workspace + 4 * at, TILE_INDICES)
+      : load<i32>(places + 4 * load<usize>(indices + 4 * at));
     store<i32>(workspace + 4 * kept, place, TILE_INDICES);
     store<i64>(workspace + 8 * kept, load<i64>(sums + 8 * at), TILE_SUMS);
     kept += -place >>> 31;
