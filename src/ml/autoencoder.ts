@@ -1,8 +1,10 @@
 // Reduces vectors with a net that learns to rebuild them from a narrow code: code = tanh(xW), rebuilt = code Wᵀ.
+
 import { Net } from "./nets/net.ts";
 import { type Parameter, Parameters } from "./nets/parameters.ts";
 import { Program } from "./nets/program.ts";
 import { type CurvePoint, type Supervision, train } from "./nets/train.ts";
+import { everyRow } from "./rows.ts";
 
 /** [rows × width] */
 export interface Vectors {
@@ -104,7 +106,7 @@ export async function trainAutoencoder(vectors: Vectors, options: AutoencoderOpt
   const { width } = vectors;
   const scaling = fitScaling(vectors);
   const scaled = (values: Float32Array) => ({ width, values: scaling.apply(values) });
-  const rowsOf = (values: Float32Array) => new Int32Array(values.length / width).map((_, row) => row);
+  const rowsOf = (values: Float32Array) => everyRow(values.length / width);
 
   const net = await buildAutoencoder(scaled(vectors.values), settings);
   const schedule = { tableRate: 0, weightDecay: 0, rateDecay: 0.1 ** (1 / settings.epochs) };

@@ -101,7 +101,7 @@ export function meanNeighbourDegrees(graph: Graph): Float64Array {
 const TOLERANCE = 1e-7;
 const FETCHED_AT_ONCE = 1024;
 
-/** Sums to 1. Ranks are updated in place and overshoot (over-relaxation), which takes a seventh of the rounds. */
+/** Sums to 1. Ranks are updated in place and overshoot (over-relaxation), which saves most of the rounds. */
 export function pageRanks(graph: Graph, damping = 0.85): Float64Array {
   if (!(damping >= 0 && damping < 1)) throw new RangeError(`damping must be at least 0 and under 1, not ${damping}`);
   const degree = degrees(graph);

@@ -1,5 +1,7 @@
 // Exact nearest neighbours by Euclidean distance, in a k-d tree.
+
 import { type Matrix, takeRows } from "./matrix.ts";
+import { everyRow } from "./rows.ts";
 
 const LEAF_SIZE = 12;
 
@@ -24,7 +26,7 @@ export class NeighbourIndex {
   constructor(points: Matrix, neighbours: number) {
     const nodes = 4 * Math.ceil(points.rows / LEAF_SIZE) + 2;
     this.#columns = points.columns;
-    this.#order = new Int32Array(points.rows).map((_, row) => row);
+    this.#order = everyRow(points.rows);
     this.#low = new Float64Array(nodes * points.columns).fill(Infinity);
     this.#high = new Float64Array(nodes * points.columns).fill(-Infinity);
     this.#query = new Float64Array(points.columns);

@@ -3,7 +3,7 @@
 import type { Task } from "retweet-dag";
 import { binColumn } from "retweet-dag/ml/binning";
 import { Effects, type Field } from "retweet-dag/ml/effects";
-import { sortByGroup } from "retweet-dag/ml/grouping";
+import { everyRow, sortByGroup } from "retweet-dag/ml/rows";
 import { favouriteSteps, fitBaseline } from "./baseline.ts";
 import { ColumnWriter } from "./columns.ts";
 import { Rows, type StageName } from "./stages.ts";
@@ -51,8 +51,7 @@ function placesWhere(folds: Uint8Array, keep: (fold: number) => boolean): Int32A
 function arrange(rows: Rows, stage: StageName) {
   const { fit, labels: labelOfRow } = rows.stage(stage);
   const { all, users } = rows.about;
-  const everyRow = new Int32Array(all).map((_, row) => row);
-  const order = sortByGroup(everyRow, rows.read("user", "Int32Array"), users).sorted;
+  const order = sortByGroup(everyRow(all), rows.read("user", "Int32Array"), users).sorted;
   // Each fold is a stretch of time, encoded from the others; the rows to predict are encoded from them all.
   // Random folds would let a tweet learn from its own day, which no later tweet can.
   const foldOfRow = new Uint8Array(all).fill(FOLDS);

@@ -2,7 +2,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { splitGlob } from "../load/paths.ts";
-import { stampOf } from "../store/hash.ts";
+import { stampAt } from "../store/hash.ts";
 
 export interface Manifest {
   name?: string;
@@ -21,10 +21,7 @@ const QUESTIONS = {
     const stats = statSync(path, { throwIfNoEntry: false });
     return stats?.isFile() ? "file" : stats?.isDirectory() ? "folder" : "";
   },
-  stamp(path: string): string {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    return stats ? stampOf(stats) : "";
-  },
+  stamp: stampAt,
   real(path: string): string {
     const real = realpathSync.native(path);
     return real === path ? "" : real;

@@ -1,6 +1,6 @@
 // SHA-256 of bytes and of files, remembered by each file's stamp.
 import { createHash, hash } from "node:crypto";
-import { promises, readFileSync, type Stats } from "node:fs";
+import { promises, readFileSync, type Stats, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Journal } from "./journal.ts";
 
@@ -23,6 +23,12 @@ export function isHash(text: unknown): text is Hash {
 /** A program can set a file's mtime back, but not its ctime. */
 export function stampOf(stats: Stats): string {
   return `${stats.size} ${Math.round(stats.mtimeMs * 1000)} ${Math.round(stats.ctimeMs * 1000)} ${stats.ino}`;
+}
+
+/** Through any symlinks; empty if nothing is there. */
+export function stampAt(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats ? stampOf(stats) : "";
 }
 
 /** A write within the same tick of the file system's clock would leave the stamp as it is. */

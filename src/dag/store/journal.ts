@@ -1,6 +1,7 @@
 // A map kept in an append-only file, which several processes may extend at once.
 import { appendFileSync, closeSync, fstatSync, openSync, readSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { parseJson, randomName, unlessMissing } from "./files.ts";
+import { stampAt } from "./hash.ts";
 
 const HEAD_BYTES = 16;
 
@@ -27,8 +28,7 @@ export class Journal<Value> {
 
   /** Of the file, which every written change extends. */
   get stamp(): string {
-    const { ino = 0, size = 0, ctimeMs = 0 } = statSync(this.#path, { throwIfNoEntry: false }) ?? {};
-    return `${ino} ${size} ${ctimeMs}`;
+    return stampAt(this.#path);
   }
 
   get(key: string): Value | undefined {

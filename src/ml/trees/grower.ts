@@ -1,14 +1,14 @@
 // The core that every tree model grows on: a table loaded once, and the search for its nodes' best splits.
 import type { BinnedColumn, BinnedTable } from "../binned.ts";
-import { sortByGroup } from "../grouping.ts";
 import { Random } from "../random.ts";
+import { everyRow, sortByGroup } from "../rows.ts";
 import type { Kernel } from "../runtime/kernel.ts";
 import { type Block, bytesOf, type LaneBins, planBlocks } from "./blocks.ts";
 import type { Split } from "./model.ts";
 import { type Node, Nodes } from "./nodes.ts";
 import { Router } from "./router.ts";
 import { type Candidate, Shard, slotBytesOf } from "./shard.ts";
-import { allColumns, checkIndices, checkTable, concatenate, everyRow } from "./table.ts";
+import { allColumns, checkIndices, checkTable, concatenate } from "./table.ts";
 import { Workers } from "./workers.ts";
 
 export interface GrowerOptions {

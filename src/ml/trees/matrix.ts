@@ -1,7 +1,8 @@
 // Turns plain matrices into training data.
 import { binMatrix, countRows, type Matrix, matrixColumns, rebin } from "../binning.ts";
+import { everyRow } from "../rows.ts";
 import type { TrainingData } from "./objective.ts";
-import { checkLength, everyRow } from "./table.ts";
+import { checkLength } from "./table.ts";
 
 export interface LabelledMatrix {
   matrix: Matrix;

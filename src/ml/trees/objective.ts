@@ -1,9 +1,10 @@
 // The labels and running scores of a training run, and the gradients that follow from them.
 import type { BinnedTable } from "../binned.ts";
+import { everyRow } from "../rows.ts";
 import { Kernel } from "../runtime/kernel.ts";
 import type { Grower } from "./grower.ts";
 import type { Model } from "./model.ts";
-import { checkIndices, checkLength, concatenate, everyRow, gather } from "./table.ts";
+import { checkIndices, checkLength, concatenate, gather } from "./table.ts";
 import { type Calls, countSpans } from "./workers.ts";
 
 /** Labels, weights and initial scores are indexed by the table's rows, and read only at the listed ones. */

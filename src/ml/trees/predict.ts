@@ -2,10 +2,11 @@
 import { availableParallelism } from "node:os";
 import type { BinnedTable } from "../binned.ts";
 import { countRows, type Matrix, matrixColumns } from "../binning.ts";
+import { everyRow } from "../rows.ts";
 import { EVERY_LEAF, linkSplits, type Model, type Split, type Tree } from "./model.ts";
 import { Router } from "./router.ts";
 import { applyStatistics, type Categories, rawStatistics } from "./statistics.ts";
-import { allColumns, checkIndices, checkLength, checkTable, everyRow, gather } from "./table.ts";
+import { allColumns, checkIndices, checkLength, checkTable, gather } from "./table.ts";
 import { Workers } from "./workers.ts";
 
 export interface PredictionData {

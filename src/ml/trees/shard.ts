@@ -1,8 +1,10 @@
 // The blocks that share one WASM memory, with their histograms. A memory ends at 4 GiB, so a large table has several.
+
+import { everyRow } from "../rows.ts";
 import { Kernel } from "../runtime/kernel.ts";
 import { type Block, costOf, fillBlock, isSparse, type Lane, type LaneBins, placeRows, strideOf } from "./blocks.ts";
 import { allocateBatch, type Batch, MAX_NODES } from "./nodes.ts";
-import { countBins, everyRow } from "./table.ts";
+import { countBins } from "./table.ts";
 import { addresses, type Calls, type Workers } from "./workers.ts";
 
 // The records of histogram.as.ts and splits.lib.as.ts, in 32-bit words.

@@ -33,12 +33,6 @@ export function checkTable(table: BinnedTable): void {
   for (const { name, bins } of columns) checkLength(`column ${name}`, bins, groups);
 }
 
-export function everyRow(rows: number): Int32Array {
-  const all = new Int32Array(rows);
-  for (let row = 0; row < rows; row++) all[row] = row;
-  return all;
-}
-
 /** Fills `into` with the values at `indices`. */
 export function gather<Values extends { [index: number]: number }>(
   values: ArrayLike<number>,

@@ -1,4 +1,10 @@
-// Puts the rows of each group side by side.
+// Lists of row numbers.
+
+export function everyRow(rows: number): Int32Array {
+  const all = new Int32Array(rows);
+  for (let row = 0; row < rows; row++) all[row] = row;
+  return all;
+}
 
 /** A stable counting sort by `index[row]`. Group g takes the places from `starts[g]` up to `starts[g + 1]`. */
 export function sortByGroup(rows: Int32Array, index: Int32Array, groups: number) {
